@@ -1,0 +1,22 @@
+package deps
+import (
+_ "sigs.k8s.io/controller-runtime"
+_ "k8s.io/cli-runtime/pkg/genericclioptions"
+_ "k8s.io/cli-runtime/pkg/printers"
+_ "k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+_ "github.com/ovn-kubernetes/libovsdb/client"
+_ "github.com/google/nftables"
+_ "github.com/vishvananda/netlink"
+_ "github.com/mdlayher/arp"
+_ "github.com/mdlayher/ndp"
+_ "github.com/containernetworking/cni/libcni"
+_ "github.com/containernetworking/cni/pkg/skel"
+_ "github.com/spf13/cobra"
+_ "pgregory.net/rapid"
+_ "github.com/google/go-cmp/cmp"
+_ "github.com/rogpeppe/go-internal/testscript"
+_ "github.com/ti-mo/conntrack"
+_ "github.com/safchain/ethtool"
+_ "golang.org/x/sync/errgroup"
+_ "go4.org/netipx"
+)

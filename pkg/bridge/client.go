@@ -1,0 +1,257 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/ovn-kubernetes/libovsdb/cache"
+	"github.com/ovn-kubernetes/libovsdb/client"
+	"github.com/ovn-kubernetes/libovsdb/model"
+	"github.com/ovn-kubernetes/libovsdb/ovsdb"
+)
+
+// Socket is the name of the database's socket in OVS's run directory.
+const Socket = "db.sock"
+
+// patience bounds each exchange with OVS, including the wait for ovs-vswitchd.
+const patience = 5 * time.Second
+
+// ErrDisconnected is returned once the connection has ended. Dial again.
+var ErrDisconnected = errors.New("disconnected from OVSDB")
+
+// Client manages one bridge over one connection. Apply and Remove are for one goroutine.
+type Client struct {
+	name   string
+	db     client.Client
+	schema ovsdb.DatabaseSchema
+	mirror *cache.TableCache
+
+	alive      context.Context
+	disconnect context.CancelFunc
+	progress   chan struct{} // cur_cfg has changed
+	awaited    int           // the next_cfg of our last transaction
+}
+
+// Dial connects to the database at socket, to manage the bridge of the given name. The client calls
+// wake, which must not block, when the bridge's configuration or the fate of a port changes.
+func Dial(ctx context.Context, socket, name string, wake func()) (*Client, error) {
+	db, err := newDB(socket)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{name: name, db: db, progress: make(chan struct{}, 1)}
+	c.alive, c.disconnect = context.WithCancel(context.Background())
+	go func() { // libovsdb tells only a receiver that is already waiting
+		select {
+		case <-db.DisconnectNotify():
+			c.disconnect()
+		case <-c.alive.Done():
+		}
+	}()
+	if err := c.connect(ctx, wake); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("connect to OVSDB at %s: %w", socket, err)
+	}
+	return c, nil
+}
+
+func newDB(socket string) (client.Client, error) {
+	schema, err := model.NewClientDBModel("Open_vSwitch", models)
+	if err != nil {
+		return nil, err
+	}
+	return client.NewOVSDBClient(schema, client.WithEndpoint("unix:"+socket), client.WithLogger(new(logr.Discard())))
+}
+
+func (c *Client) connect(ctx context.Context, wake func()) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := c.db.Connect(ctx); err != nil {
+		return err
+	}
+	if c.schema, c.mirror = c.db.Schema(), c.db.Cache(); c.mirror == nil {
+		return ErrDisconnected
+	}
+	changed := func(table string, _ model.Model) {
+		if table != rootTable { // cur_cfg moves with every port of a CNI
+			wake()
+			return
+		}
+		select {
+		case c.progress <- struct{}{}:
+		default:
+		}
+	}
+	c.mirror.AddEventHandler(&cache.EventHandlerFuncs{
+		AddFunc:    changed,
+		DeleteFunc: changed,
+		UpdateFunc: func(table string, _, row model.Model) { changed(table, row) },
+	})
+	monitor := c.db.NewMonitor()
+	monitor.Method, monitor.Tables = ovsdb.ConditionalMonitorRPC, monitors(c.name)
+	if _, err := c.db.Monitor(ctx, monitor); err != nil {
+		return err
+	}
+	if onlyRow[rootRow](c.mirror, rootTable) == nil {
+		return errors.New("the database is not initialised yet")
+	}
+	return nil
+}
+
+// Done is closed when the connection has ended.
+func (c *Client) Done() <-chan struct{} { return c.alive.Done() }
+
+// Close ends the connection and leaves the bridge as it is.
+func (c *Client) Close() {
+	c.disconnect()
+	c.db.Close()
+}
+
+// Apply makes the bridge equal to want in one transaction, waits until ovs-vswitchd has followed,
+// and returns the number of rows that it changed. With nothing to change, it sends nothing.
+// If only some ports failed, the error is a PortErrors.
+func (c *Client) Apply(ctx context.Context, want Bridge) (int, error) {
+	if err := want.validate(); err != nil {
+		return 0, fmt.Errorf("bridge %s: %w", c.name, err)
+	}
+	ops, err := diff(c.schema, c.name, snapshotOf(c.mirror), want)
+	if err == nil {
+		err = c.commit(ctx, ops)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("configure bridge %s: %w", c.name, err)
+	}
+	if faults := portErrors(rowsOf[interfaceRow](c.mirror, interfaceTable)); len(faults) > 0 {
+		return len(ops), faults
+	}
+	return len(ops), nil
+}
+
+// Remove deletes the bridge with its ports, and returns 1 if there was one.
+func (c *Client) Remove(ctx context.Context) (int, error) {
+	var ops []ovsdb.Operation
+	if row := onlyRow[bridgeRow](c.mirror, bridgeTable); row != nil {
+		ops = append(ops, mutateRoot("bridges", ovsdb.MutateOperationDelete, ovsdb.UUID{GoUUID: row.UUID}))
+	}
+	if err := c.commit(ctx, ops); err != nil {
+		return 0, fmt.Errorf("delete bridge %s: %w", c.name, err)
+	}
+	return len(ops), nil
+}
+
+// commit sends ops, if any, and waits until ovs-vswitchd has acted on all that we ever sent.
+func (c *Client) commit(ctx context.Context, ops []ovsdb.Operation) error {
+	if c.alive.Err() != nil {
+		return ErrDisconnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if len(ops) > 0 {
+		if err := c.transact(ctx, ops); err != nil {
+			return err
+		}
+	}
+	for {
+		if root := onlyRow[rootRow](c.mirror, rootTable); root != nil && root.CurCfg >= c.awaited {
+			return nil
+		}
+		select {
+		case <-c.progress:
+		case <-c.Done():
+			return ErrDisconnected
+		case <-ctx.Done():
+			return fmt.Errorf("wait for ovs-vswitchd: %w", ctx.Err())
+		}
+	}
+}
+
+// transact leaves the mirror up to date, since the server sends its updates ahead of its reply.
+func (c *Client) transact(ctx context.Context, ops []ovsdb.Operation) error {
+	ops = append(ops,
+		mutateRoot("next_cfg", ovsdb.MutateOperationAdd, 1),
+		ovsdb.Operation{Op: ovsdb.OperationSelect, Table: rootTable, Columns: []string{"next_cfg"}})
+	results, err := c.db.Transact(ctx, ops...)
+	if errors.Is(err, client.ErrNotConnected) {
+		c.disconnect()
+		return ErrDisconnected
+	} else if err != nil {
+		return err
+	}
+	for _, result := range results {
+		if result.Error != "" {
+			return fmt.Errorf("%s: %s", result.Error, result.Details)
+		}
+		for _, row := range result.Rows {
+			next, _ := row["next_cfg"].(float64)
+			c.awaited = int(next)
+		}
+	}
+	return nil
+}
+
+func portErrors(interfaces map[string]*interfaceRow) PortErrors {
+	faults := PortErrors{}
+	for _, row := range interfaces {
+		switch {
+		case row.Error != nil:
+			faults[row.Name] = *row.Error
+		case row.OFPort == nil || *row.OFPort < 0:
+			faults[row.Name] = "ovs-vswitchd has not made it"
+		case row.OFPortRequest != nil && *row.OFPort != *row.OFPortRequest:
+			faults[row.Name] = fmt.Sprintf("it has number %d instead of %d", *row.OFPort, *row.OFPortRequest)
+		}
+	}
+	return faults
+}
+
+// State is what an agent that starts needs to know of what it finds.
+type State struct {
+	Exists   bool
+	Sessions int    // ports with BFD
+	PathDown bool   // some session has cpath_down set
+	Version  string // of OVS; empty if its start-up script did not record it
+}
+
+// State reads the mirror.
+func (c *Client) State() State {
+	s := State{Exists: onlyRow[bridgeRow](c.mirror, bridgeTable) != nil}
+	if root := onlyRow[rootRow](c.mirror, rootTable); root != nil && root.Version != nil {
+		s.Version = *root.Version
+	}
+	for _, row := range rowsOf[interfaceRow](c.mirror, interfaceTable) {
+		if row.BFD["enable"] == "true" {
+			s.Sessions++
+			s.PathDown = s.PathDown || row.BFD["cpath_down"] == "true"
+		}
+	}
+	return s
+}
+
+// Find returns the first of the run directories whose database answers.
+func Find(ctx context.Context, dirs ...string) (string, error) {
+	var reasons []string
+	for _, dir := range dirs {
+		err := ping(ctx, filepath.Join(dir, Socket))
+		if err == nil {
+			return dir, nil
+		}
+		reasons = append(reasons, err.Error())
+	}
+	return "", fmt.Errorf("no Open vSwitch database answers: %s", strings.Join(reasons, "; "))
+}
+
+func ping(ctx context.Context, socket string) error {
+	db, err := newDB(socket)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return db.Connect(ctx)
+}

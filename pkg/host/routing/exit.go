@@ -13,7 +13,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 
-	"github.com/outflow-io/outflow/pkg/host/sysctl"
+	"github.com/outflow-io/outflow/pkg/host/internal/sysctl"
 )
 
 // configureExit does as much for an exit as it can, and returns the first thing in its way.

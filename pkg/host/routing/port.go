@@ -10,7 +10,7 @@ import (
 	"go4.org/netipx"
 	"golang.org/x/sys/unix"
 
-	"github.com/outflow-io/outflow/pkg/host/sysctl"
+	"github.com/outflow-io/outflow/pkg/host/internal/sysctl"
 )
 
 // forwarder holds the settings of every link of ours. IPv6's "forwarding" is not among them: for

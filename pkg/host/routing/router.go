@@ -3,10 +3,8 @@ package routing
 import (
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 )
 
@@ -136,16 +134,4 @@ func consistently[T any](dump func() (T, error)) (result T, err error) {
 		}
 	}
 	return result, err
-}
-
-// attributes yields the type and value of each attribute in a message from the kernel.
-func attributes(b []byte) iter.Seq2[uint16, []byte] {
-	return func(yield func(uint16, []byte) bool) {
-		attrs, _ := nl.ParseRouteAttr(b)
-		for _, attr := range attrs {
-			if !yield(attr.Attr.Type, attr.Value) {
-				return
-			}
-		}
-	}
 }

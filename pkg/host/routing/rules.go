@@ -8,6 +8,8 @@ import (
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"github.com/outflow-io/outflow/pkg/host/internal/notify"
 )
 
 // rule is a policy routing rule. It is encoded here because netlink.Rule can neither read a
@@ -129,7 +131,7 @@ func parseRule(message []byte) rule {
 		family: family(header.Family), action: header.Type,
 		narrowed: header.Tos != 0 || header.Flags&unix.FIB_RULE_INVERT != 0,
 	}
-	for kind, value := range attributes(message[unix.SizeofRtMsg:]) {
+	for kind, value := range notify.Attributes(message[unix.SizeofRtMsg:]) {
 		switch kind {
 		case unix.FRA_PRIORITY:
 			r.priority = int(binary.NativeEndian.Uint32(value))

@@ -1,0 +1,9 @@
+// Package build holds what installs Outflow.
+package build
+
+import _ "embed"
+
+// Manifest is the plain manifest. The lab runs the programs under its access rules.
+//
+//go:embed outflow.yaml
+var Manifest string

@@ -19,6 +19,7 @@ var GroupVersion = schema.GroupVersion{Group: "egressgateway.spidernet.io", Vers
 // AddToScheme registers every kind of this API.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
+		&EgressGateway{}, &EgressGatewayList{},
 		&EgressPolicy{}, &EgressPolicyList{},
 		&EgressClusterPolicy{}, &EgressClusterPolicyList{},
 		&EgressAddress{}, &EgressAddressList{},

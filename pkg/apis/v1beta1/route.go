@@ -9,10 +9,20 @@ import (
 type Route struct {
 	// Interface is the node's interface to leave by. The default is the one that reaches the
 	// first via address, else the one that has the node's own address.
+	//
+	// +kubebuilder:validation:MaxLength=15
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[^/:[:space:][:cntrl:]]*$')",message="write an interface's name as ip link shows it, such as eth1"
 	Interface string `json:"interface,omitempty"`
 	// VLAN is the 802.1Q tag to use on that interface.
+	//
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=4094
 	VLAN int32 `json:"vlan,omitempty"`
 	// Via lists the routers to send through, of either family.
+	//
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=64
+	// +kubebuilder:validation:items:XValidation:rule="isIP(self.trim()) && (ip(self.trim()).isGlobalUnicast() || ip(self.trim()).isLinkLocalUnicast())",message="write a router's address, with no prefix length, such as 198.51.100.254"
 	Via []string `json:"via,omitempty"`
 }
 

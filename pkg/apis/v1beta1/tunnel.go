@@ -19,7 +19,15 @@ const (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:resource:scope=Cluster,shortName=egt
+// +kubebuilder:resource:scope=Cluster,shortName=egt,categories=outflow
+// +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.spec.endpoint`
+// +kubebuilder:printcolumn:name="Gateway",type=string,JSONPath=`.metadata.labels.egressgateway\.spidernet\.io/gateway`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Down",type=string,JSONPath=`.status.down`
+// +kubebuilder:printcolumn:name="Away",type=date,JSONPath=`.spec.awaySince`
+// +kubebuilder:printcolumn:name="ID",type=integer,JSONPath=`.spec.id`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type EgressTunnel struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -27,19 +35,34 @@ type EgressTunnel struct {
 	// Spec is what the controller knows of the node.
 	Spec TunnelSpec `json:"spec"`
 	// Status is what the agent has applied, and what it sees.
+	//
+	// +optional
+	// +kubebuilder:default={phase: Pending}
 	Status TunnelStatus `json:"status,omitzero"`
 }
 
 // TunnelSpec is what the controller knows of a node.
 type TunnelSpec struct {
 	// ID numbers the node in OpenFlow. It is unique and lasts as long as the node.
+	//
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=30000
 	ID uint16 `json:"id"`
 	// Endpoint is the address that the node's tunnels use: its first internal address.
+	//
+	// +kubebuilder:validation:MaxLength=64
 	Endpoint string `json:"endpoint,omitempty"`
 	// NodeIP is what useNodeIP traffic leaves this node with.
+	//
+	// +optional
 	NodeIP AddressPair `json:"nodeIP,omitzero"`
 	// Routes are those of the pools that this node may serve. The agent keeps testing them.
+	//
+	// +kubebuilder:validation:MaxItems=1024
 	Routes []Route `json:"routes,omitempty"`
+	// AwaySince is the last renewal of the agent's Lease, set while that Lease has lapsed. The
+	// status is then out of date.
+	AwaySince *metav1.MicroTime `json:"awaySince,omitempty"`
 }
 
 // TunnelPhase says whether a node can carry traffic.
@@ -65,6 +88,8 @@ type TunnelStatus struct {
 	// Message says why the phase is not Ready.
 	Message string `json:"message,omitempty"`
 	// Applied says how far the node's rules have followed the API.
+	//
+	// +optional
 	Applied Applied `json:"applied,omitzero"`
 	// Up lists the other gateway nodes whose BFD sessions forward.
 	Up []string `json:"up,omitempty"`
@@ -76,6 +101,9 @@ type TunnelStatus struct {
 	// Routes has the state of each route of the spec.
 	Routes []RouteState `json:"routes,omitempty"`
 	// Linked has the tunnel ids of the gateway pods that have their link to the bridge.
+	//
+	// +kubebuilder:validation:items:Minimum=0
+	// +kubebuilder:validation:items:Maximum=8388607
 	Linked []uint32 `json:"linked,omitempty"`
 	// Problems are what the agent cannot do.
 	Problems []Problem `json:"problems,omitempty"`
@@ -84,12 +112,20 @@ type TunnelStatus struct {
 // Applied holds, for each kind, the newest resource version whose effects are in the datapath.
 type Applied struct {
 	// Policies is the version for EgressPolicy objects.
+	//
+	// +kubebuilder:validation:Minimum=0
 	Policies uint64 `json:"policies,omitempty"`
 	// ClusterPolicies is the version for EgressClusterPolicy objects.
+	//
+	// +kubebuilder:validation:Minimum=0
 	ClusterPolicies uint64 `json:"clusterPolicies,omitempty"`
 	// Addresses is the version for EgressAddress objects.
+	//
+	// +kubebuilder:validation:Minimum=0
 	Addresses uint64 `json:"addresses,omitempty"`
 	// ClusterInfo is the version of the EgressClusterInfo.
+	//
+	// +kubebuilder:validation:Minimum=0
 	ClusterInfo uint64 `json:"clusterInfo,omitempty"`
 }
 
@@ -107,6 +143,9 @@ type Problem struct {
 	// Policy is the policy that does not work on this node.
 	Policy *Owner `json:"policy,omitempty"`
 	// Hop is the tunnel id of the next hop that this node cannot reach or link.
+	//
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=8388607
 	Hop uint32 `json:"hop,omitempty"`
 	// Reason is the cause in one word, for a condition.
 	Reason string `json:"reason"`

@@ -49,7 +49,13 @@ func (p *Planner) node() *Node {
 		ranges = *p.ranges
 	}
 	n.Pods, n.Nodes = parseRanges(ranges.Pods), parseRanges(ranges.Nodes)
-	n.Inside = Union(n.Pods, n.Nodes, parseRanges(ranges.Others), neverCovered)
+	cluster := Union(n.Pods, n.Nodes, parseRanges(ranges.Others))
+	n.Inside = Union(cluster, neverCovered)
+	for _, family := range Families {
+		if cluster.OverlapsPrefix(family.All()) || family.All().Contains(n.Endpoint) {
+			n.Families = append(n.Families, family)
+		}
+	}
 	return n
 }
 

@@ -65,6 +65,8 @@ type Node struct {
 	Inside *netipx.IPSet
 	// Pods and Nodes are the pod network and the nodes' addresses.
 	Pods, Nodes *netipx.IPSet
+	// Families are those that the cluster has ranges in.
+	Families []Family
 	// Gate is true while any Drop policy exists. Unknown pods may then not send to the outside.
 	Gate bool
 	// Serving is true while this node may hold addresses.

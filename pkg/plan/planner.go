@@ -98,7 +98,7 @@ func newDirty() dirty {
 // Local is what the agent knows of its own node.
 type Local struct {
 	Serving, SwitchDown bool
-	// DeadHops are the external next hops that do not answer, or have not yet.
+	// DeadHops are the external next hops that do not answer.
 	DeadHops []netip.Addr
 }
 

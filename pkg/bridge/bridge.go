@@ -103,6 +103,11 @@ func (k Patch) configure(row *interfaceRow) {
 
 func (System) configure(*interfaceRow) {}
 
+func (b Bridge) clone() *Bridge {
+	b.Tables, b.Ports = slices.Clone(b.Tables), slices.Clone(b.Ports)
+	return &b
+}
+
 // String lists the bridge in the words of ovs-vsctl, one line for each table and port.
 func (b Bridge) String() string {
 	var s strings.Builder

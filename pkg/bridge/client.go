@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -35,6 +39,10 @@ type Client struct {
 	disconnect context.CancelFunc
 	progress   chan struct{} // cur_cfg has changed
 	awaited    int           // the next_cfg of our last transaction
+
+	settled  *Bridge     // what the last Apply found in place, if it did
+	stirred  atomic.Bool // the mirror has changed since
+	relinked sync.Map    // the UUIDs of interfaces whose link was replaced under them
 }
 
 // Dial connects to the database at socket, to manage the bridge of the given name. The client calls
@@ -77,20 +85,10 @@ func (c *Client) connect(ctx context.Context, wake func()) error {
 	if c.schema, c.mirror = c.db.Schema(), c.db.Cache(); c.mirror == nil {
 		return ErrDisconnected
 	}
-	changed := func(table string, _ model.Model) {
-		if table != rootTable { // cur_cfg moves with every port of a CNI
-			wake()
-			return
-		}
-		select {
-		case c.progress <- struct{}{}:
-		default:
-		}
-	}
 	c.mirror.AddEventHandler(&cache.EventHandlerFuncs{
-		AddFunc:    changed,
-		DeleteFunc: changed,
-		UpdateFunc: func(table string, _, row model.Model) { changed(table, row) },
+		AddFunc:    func(_ string, row model.Model) { c.notice(nil, row, wake) },
+		UpdateFunc: func(_ string, old, row model.Model) { c.notice(old, row, wake) },
+		DeleteFunc: func(_ string, old model.Model) { c.notice(old, nil, wake) },
 	})
 	monitor := c.db.NewMonitor()
 	monitor.Method, monitor.Tables = ovsdb.ConditionalMonitorRPC, monitors(c.name)
@@ -101,6 +99,25 @@ func (c *Client) connect(ctx context.Context, wake func()) error {
 		return errors.New("the database is not initialised yet")
 	}
 	return nil
+}
+
+func (c *Client) notice(old, row model.Model, wake func()) {
+	if _, root := row.(*rootRow); root { // cur_cfg moves with every port of a CNI
+		select {
+		case c.progress <- struct{}{}:
+		default:
+		}
+		return
+	}
+	if old, ok := old.(*interfaceRow); ok {
+		if row, ok := row.(*interfaceRow); !ok || !reflect.DeepEqual(old.OFPort, row.OFPort) {
+			c.relinked.Delete(old.UUID)
+		} else if old.open() && old.link() != 0 && old.link() != row.link() {
+			c.relinked.Store(old.UUID, true)
+		}
+	}
+	c.stirred.Store(true)
+	wake()
 }
 
 // Done is closed when the connection has ended.
@@ -116,42 +133,82 @@ func (c *Client) Close() {
 // and returns the number of rows that it changed. With nothing to change, it sends nothing.
 // If only some ports failed, the error is a PortErrors.
 func (c *Client) Apply(ctx context.Context, want Bridge) (int, error) {
+	if !c.stirred.Swap(false) && c.alive.Err() == nil && reflect.DeepEqual(c.settled, &want) {
+		return 0, nil
+	}
+	c.settled = nil
 	if err := want.validate(); err != nil {
 		return 0, fmt.Errorf("bridge %s: %w", c.name, err)
 	}
-	ops, err := diff(c.schema, c.name, snapshotOf(c.mirror), want)
-	if err == nil {
-		err = c.commit(ctx, ops)
-	}
+	changes, err := c.converge(ctx, want)
 	if err != nil {
-		return 0, fmt.Errorf("configure bridge %s: %w", c.name, err)
+		return changes, fmt.Errorf("configure bridge %s: %w", c.name, err)
 	}
-	if faults := portErrors(rowsOf[interfaceRow](c.mirror, interfaceTable)); len(faults) > 0 {
-		return len(ops), faults
+	if faults := c.portErrors(); len(faults) > 0 {
+		return changes, faults
 	}
-	return len(ops), nil
+	c.settled = want.clone()
+	return changes, nil
+}
+
+func (c *Client) converge(ctx context.Context, want Bridge) (changes int, err error) {
+	steps := []Bridge{want}
+	if deaf := c.deafPorts(want); len(deaf) > 0 {
+		without := want.clone()
+		without.Ports = slices.DeleteFunc(without.Ports, func(p Port) bool { return deaf[p.Name] })
+		steps = []Bridge{*without, want}
+	}
+	for _, step := range steps {
+		ops, err := diff(c.schema, c.name, snapshotOf(c.mirror), step)
+		if err == nil {
+			err = c.commit(ctx, ops, len(ops) > 0)
+		}
+		if err != nil {
+			return changes, err
+		}
+		changes += len(ops)
+	}
+	// A port that takes over another's number may get it only in ovs-vswitchd's next round.
+	return changes, c.commit(ctx, nil, changes > 0 && len(c.portErrors()) > 0)
+}
+
+// deafPorts finds the ports whose link has been deleted, or deleted and made again. The userspace
+// datapath keeps its socket to the old link and reports no error, until the port is taken out.
+func (c *Client) deafPorts(want Bridge) map[string]bool {
+	if want.Datapath != "netdev" {
+		return nil
+	}
+	deaf := map[string]bool{}
+	for uuid, row := range rowsOf[interfaceRow](c.mirror, interfaceTable) {
+		_, relinked := c.relinked.Load(uuid)
+		if (row.Type == "" || row.Type == "internal") && row.Name != c.name && row.open() && (relinked || row.link() == 0) {
+			deaf[row.Name] = true
+		}
+	}
+	return deaf
 }
 
 // Remove deletes the bridge with its ports, and returns 1 if there was one.
 func (c *Client) Remove(ctx context.Context) (int, error) {
+	c.settled = nil
 	var ops []ovsdb.Operation
 	if row := onlyRow[bridgeRow](c.mirror, bridgeTable); row != nil {
 		ops = append(ops, mutateRoot("bridges", ovsdb.MutateOperationDelete, ovsdb.UUID{GoUUID: row.UUID}))
 	}
-	if err := c.commit(ctx, ops); err != nil {
+	if err := c.commit(ctx, ops, len(ops) > 0); err != nil {
 		return 0, fmt.Errorf("delete bridge %s: %w", c.name, err)
 	}
 	return len(ops), nil
 }
 
-// commit sends ops, if any, and waits until ovs-vswitchd has acted on all that we ever sent.
-func (c *Client) commit(ctx context.Context, ops []ovsdb.Operation) error {
+// commit sends a transaction if asked to, and waits until ovs-vswitchd has acted on all that we ever sent.
+func (c *Client) commit(ctx context.Context, ops []ovsdb.Operation, send bool) error {
 	if c.alive.Err() != nil {
 		return ErrDisconnected
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if len(ops) > 0 {
+	if send {
 		if err := c.transact(ctx, ops); err != nil {
 			return err
 		}
@@ -194,13 +251,13 @@ func (c *Client) transact(ctx context.Context, ops []ovsdb.Operation) error {
 	return nil
 }
 
-func portErrors(interfaces map[string]*interfaceRow) PortErrors {
+func (c *Client) portErrors() PortErrors {
 	faults := PortErrors{}
-	for _, row := range interfaces {
+	for _, row := range rowsOf[interfaceRow](c.mirror, interfaceTable) {
 		switch {
 		case row.Error != nil:
 			faults[row.Name] = *row.Error
-		case row.OFPort == nil || *row.OFPort < 0:
+		case !row.open():
 			faults[row.Name] = "ovs-vswitchd has not made it"
 		case row.OFPortRequest != nil && *row.OFPort != *row.OFPortRequest:
 			faults[row.Name] = fmt.Sprintf("it has number %d instead of %d", *row.OFPort, *row.OFPortRequest)

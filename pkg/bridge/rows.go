@@ -78,6 +78,18 @@ type interfaceRow struct {
 	PolicingPkts  int               `ovsdb:"ingress_policing_kpkts_rate"`
 	OFPort        *int              `ovsdb:"ofport" status:""`
 	Error         *string           `ovsdb:"error" status:""`
+	Ifindex       *int              `ovsdb:"ifindex" status:""`
+}
+
+// open reports whether ovs-vswitchd has made the interface.
+func (r *interfaceRow) open() bool { return r.OFPort != nil && *r.OFPort > 0 }
+
+// link returns the index of the host's link, or 0 if there is none.
+func (r *interfaceRow) link() int {
+	if r.Ifindex == nil {
+		return 0
+	}
+	return *r.Ifindex
 }
 
 type flowTableRow struct {

@@ -73,7 +73,8 @@ func (e edit) script(c chain) string {
 		return ""
 	}
 	var s strings.Builder
-	accepts, position := slices.Clone(e.add), e.before+1
+	var accepts []accept
+	position := e.before + 1
 	for i, r := range c.rules {
 		if r.effect != ours {
 			continue
@@ -86,7 +87,7 @@ func (e edit) script(c chain) string {
 			accepts = append(accepts, r.accept)
 		}
 	}
-	for i, a := range accepts {
+	for i, a := range append(accepts, e.add...) {
 		direction := "-i"
 		if a.out {
 			direction = "-o"

@@ -44,7 +44,7 @@ func (c Config) pluginName() (string, error) {
 type Result struct {
 	Changes int
 	Active  string // the configuration that new pods get; empty if there is none
-	Fault   string // why that does not run the plugin; empty if it does
+	Fault   string // what is wrong with it, such as why it does not run the plugin
 }
 
 // Chainer applies a Config. It is for one goroutine.
@@ -160,7 +160,11 @@ func plan(others []file, plugin string, entry json.RawMessage) (file, Result) {
 	if err != nil {
 		return file{}, Result{Active: others[0].name, Fault: err.Error()}
 	}
-	return want, Result{Active: min(want.name, others[0].name)}
+	result := Result{Active: min(want.name, others[0].name)}
+	if first := others[0]; first.has(copyOfKey, first.name) {
+		result.Fault = fmt.Sprintf("Multus took our copy of %s for the CNI's file and now runs itself twice: restart it once more", first.name)
+	}
+	return want, result
 }
 
 // awaitsOriginal reports whether the first sound configuration, if any, is behind copied's original,

@@ -82,11 +82,13 @@ func (f file) text(key string) (s string) {
 	return s
 }
 
-// runs reports whether f runs a plugin at any depth, as Multus does with those of its delegates.
-func (f file) runs(plugin string) bool {
+// has reports whether f has a key with a value at any depth, as in the delegates of Multus.
+func (f file) has(key, value string) bool {
 	var compact bytes.Buffer
-	return json.Compact(&compact, f.content) == nil && bytes.Contains(compact.Bytes(), fmt.Appendf(nil, `"type":%q`, plugin))
+	return json.Compact(&compact, f.content) == nil && bytes.Contains(compact.Bytes(), fmt.Appendf(nil, `%q:%q`, key, value))
 }
+
+func (f file) runs(plugin string) bool { return f.has("type", plugin) }
 
 func (f file) isMultus() bool { return f.runs("multus") || f.runs("multus-shim") }
 
@@ -130,9 +132,17 @@ func (f file) chained(plugin json.RawMessage) (file, error) {
 		return file{}, err
 	}
 	content, err := json.MarshalIndent(list, "", "  ")
-	name := usualName
-	if f.name < name { // a dash sorts before the extension's dot
-		name = strings.TrimSuffix(f.name, filepath.Ext(f.name)) + suffix
+	return file{name: copyName(f.name), mode: f.mode, content: append(content, '\n')}, err
+}
+
+// copyName keeps as much of an early name as it can, since Multus passes over files that start like
+// its own when it looks for the CNI's. A dash sorts before a dot and before any letter.
+func copyName(original string) string {
+	if original > usualName {
+		return usualName
 	}
-	return file{name: name, mode: f.mode, content: append(content, '\n')}, err
+	if stem, ok := strings.CutSuffix(original, "list"); ok {
+		return stem + suffix
+	}
+	return strings.TrimSuffix(original, filepath.Ext(original)) + suffix
 }

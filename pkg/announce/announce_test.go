@@ -1,6 +1,7 @@
 package announce
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -150,6 +151,32 @@ func TestConflict(t *testing.T) {
 			_, ok := conflicts.Load(fmt.Sprintf("{eth0 %s %s}", addr, rival.mac))
 			return ok
 		})
+	}
+}
+
+func TestVLANsAreKeptApart(t *testing.T) {
+	if !nettest.Isolate(t) {
+		return
+	}
+	r := responder(t, func(Conflict) {})
+	if nettest.Sh(t, "ip link add v20 up link eth0 type vlan id 20 || true") != "" {
+		t.Skip("this kernel has no VLANs; the kernel lane runs this test")
+	}
+	nettest.Sh(t, "ip -n router link add v20 up link eth0 type vlan id 20; ip -n router addr add 198.51.100.254/24 dev v20")
+	var untagged sync.Map
+	w, _, err := refresh(nil, "eth0", func(m message) { untagged.Store(m.subject, true) })
+	tagged := netip.MustParseAddr("198.51.100.50")
+	if err := errors.Join(err, r.Hold("v20", tagged)); err != nil {
+		t.Fatal(err)
+	}
+	defer w.close()
+	nettest.Eventually(t, "the VLAN is answered, and the parent hears its own frames", func() bool {
+		_, heard := untagged.Load(held4)
+		neighbours := nettest.Sh(t, "on router bash -c 'echo >/dev/udp/198.51.100.50/9; echo >/dev/udp/192.0.2.50/9; ip neigh'")
+		return heard && strings.Contains(neighbours, "v20 lladdr 02:00:00:00:00:aa")
+	})
+	if _, heard := untagged.Load(tagged); heard {
+		t.Error("the parent link heard a question on the VLAN")
 	}
 }
 

@@ -17,7 +17,7 @@ test: deps
 e2e: PKG = ./test/e2e
 e2e: test
 
-test-kernel: build
+test-kernel:
 	@build/deps.sh lab kernel
 	build/test-kernel.sh $(or $(PKG),./test/e2e) -test.run '$(value RUN)'
 

@@ -253,6 +253,25 @@ func TestStateSurvivesARestart(t *testing.T) {
 	}
 }
 
+func TestAPeerWithItsPathDownIsHeard(t *testing.T) {
+	t.Parallel()
+	f := start(t)
+	want := sample(2, BFD{Interval: 100 * time.Millisecond})
+	want.Ports[3].Kind = Patch{"a0", BFD{100 * time.Millisecond, true}}
+	f.apply(want)
+	f.alarm.Settle()
+	ovstest.Eventually(t, "one pair hears each other", func() bool {
+		heard, err := f.Heard(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return cmp.Equal(heard, map[string]bool{"a0": true, "z0": true, "a1": false})
+	})
+	if f.alarm.Settle() {
+		t.Error("a session's status woke the loop")
+	}
+}
+
 func TestBadPorts(t *testing.T) {
 	for want, ports := range map[string][]Port{
 		"port a has no kind":                      {{"a", 1, nil}},

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -232,23 +230,31 @@ func (c *Client) transact(ctx context.Context, ops []ovsdb.Operation) error {
 	ops = append(ops,
 		mutateRoot("next_cfg", ovsdb.MutateOperationAdd, 1),
 		ovsdb.Operation{Op: ovsdb.OperationSelect, Table: rootTable, Columns: []string{"next_cfg"}})
+	rows, err := c.exchange(ctx, ops...)
+	for _, row := range rows {
+		next, _ := row["next_cfg"].(float64)
+		c.awaited = int(next)
+	}
+	return err
+}
+
+// exchange runs one transaction, and returns the rows that it selected.
+func (c *Client) exchange(ctx context.Context, ops ...ovsdb.Operation) ([]ovsdb.Row, error) {
 	results, err := c.db.Transact(ctx, ops...)
 	if errors.Is(err, client.ErrNotConnected) {
 		c.disconnect()
-		return ErrDisconnected
+		return nil, ErrDisconnected
 	} else if err != nil {
-		return err
+		return nil, err
 	}
+	var rows []ovsdb.Row
 	for _, result := range results {
 		if result.Error != "" {
-			return fmt.Errorf("%s: %s", result.Error, result.Details)
+			return nil, fmt.Errorf("%s: %s", result.Error, result.Details)
 		}
-		for _, row := range result.Rows {
-			next, _ := row["next_cfg"].(float64)
-			c.awaited = int(next)
-		}
+		rows = append(rows, result.Rows...)
 	}
-	return nil
+	return rows, nil
 }
 
 func (c *Client) portErrors() PortErrors {
@@ -264,51 +270,4 @@ func (c *Client) portErrors() PortErrors {
 		}
 	}
 	return faults
-}
-
-// State is what an agent that starts needs to know of what it finds.
-type State struct {
-	Exists   bool
-	Sessions int    // ports with BFD
-	PathDown bool   // some session has cpath_down set
-	Version  string // of OVS; empty if its start-up script did not record it
-}
-
-// State reads the mirror.
-func (c *Client) State() State {
-	s := State{Exists: onlyRow[bridgeRow](c.mirror, bridgeTable) != nil}
-	if root := onlyRow[rootRow](c.mirror, rootTable); root != nil && root.Version != nil {
-		s.Version = *root.Version
-	}
-	for _, row := range rowsOf[interfaceRow](c.mirror, interfaceTable) {
-		if row.BFD["enable"] == "true" {
-			s.Sessions++
-			s.PathDown = s.PathDown || row.BFD["cpath_down"] == "true"
-		}
-	}
-	return s
-}
-
-// Find returns the first of the run directories whose database answers.
-func Find(ctx context.Context, dirs ...string) (string, error) {
-	var reasons []string
-	for _, dir := range dirs {
-		err := ping(ctx, filepath.Join(dir, Socket))
-		if err == nil {
-			return dir, nil
-		}
-		reasons = append(reasons, err.Error())
-	}
-	return "", fmt.Errorf("no Open vSwitch database answers: %s", strings.Join(reasons, "; "))
-}
-
-func ping(ctx context.Context, socket string) error {
-	db, err := newDB(socket)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return db.Connect(ctx)
 }

@@ -115,7 +115,6 @@ const ownerKey = "outflow-bridge"
 
 // monitors selects the named bridge's rows, and the columns declared above.
 func monitors(name string) []client.TableMonitor {
-	tag := ovsdb.OvsMap{GoMap: map[any]any{ownerKey: name}}
 	var all []client.TableMonitor
 	for table, row := range models {
 		m := client.TableMonitor{Table: table}
@@ -129,11 +128,15 @@ func monitors(name string) []client.TableMonitor {
 		case bridgeTable:
 			m.Conditions = []ovsdb.Condition{ovsdb.NewCondition("name", ovsdb.ConditionEqual, name)}
 		default:
-			m.Conditions = []ovsdb.Condition{ovsdb.NewCondition("external_ids", ovsdb.ConditionIncludes, tag)}
+			m.Conditions = []ovsdb.Condition{includes("external_ids", ownerKey, name)}
 		}
 		all = append(all, m)
 	}
 	return all
+}
+
+func includes(column, key, value string) ovsdb.Condition {
+	return ovsdb.NewCondition(column, ovsdb.ConditionIncludes, ovsdb.OvsMap{GoMap: map[any]any{key: value}})
 }
 
 // snapshot is what the mirror holds. Its rows are shared with the mirror and must not be changed.

@@ -33,7 +33,7 @@ type Config struct {
 // Exit is a port of the bridge whose packets leave by a way of their own.
 type Exit struct {
 	Number int    // from 1
-	Port   string // such as outflow1
+	Port   string // such as outflow1 or outflow-hop1
 	// Interface is the link to leave by. The default is the one whose network holds the first
 	// of Via, else the uplink.
 	Interface string
@@ -118,10 +118,10 @@ func (c Config) bridgeAddr(f family) netip.Addr {
 	return netip.MustParseAddr("fe80::2")
 }
 
-// isPort reports whether name is the host port's, but for the number at its end.
+// isPort reports whether name starts like the host port's, without the 0 at its end.
 func (c Config) isPort(name string) bool {
-	const digits = "0123456789"
-	return name != "" && strings.TrimRight(name, digits) == strings.TrimRight(c.Port, digits)
+	stem := strings.TrimSuffix(c.Port, "0")
+	return stem != "" && strings.HasPrefix(name, stem)
 }
 
 func (c Config) validate() error {

@@ -316,6 +316,7 @@ func TestABrokenExitDropsAndBlocksNoOther(t *testing.T) {
 		{"", exit(2, "outflow0", "", ""), "not a way out"},
 		{"", exit(2, "", "192.0.2.1", ""), "this node's own address"},
 		{"", exit(7, "eth2", "", ""), `interface "outflow7" does not exist`},
+		{"", Exit{Number: 300, Port: "outflow-hop1"}, `interface "outflow-hop1" does not exist`},
 		{"", vlan, "outside 1 to 4094"},
 		{"ip -6 addr flush eth2", bare, "link-local address"},
 		{"sysctl -qw net.ipv6.conf.eth2.disable_ipv6=1", bare, "disable_ipv6=0"},

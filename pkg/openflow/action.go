@@ -195,7 +195,7 @@ func (s setField) String() string {
 	if s.field == noField {
 		return "set_field:invalid"
 	}
-	return "set_field:" + fields[s.field].format(Term(s)) + "->" + fields[s.field].name
+	return "set_field:" + Term(s).formatValue() + "->" + fields[s.field].name
 }
 
 func (s setField) encode(e *encoder) {

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"os"
 	"sync"
+	"time"
 )
 
 // A Conn is a connection to one bridge. It is safe for concurrent use. It does
@@ -50,7 +52,10 @@ type message struct {
 	body string
 }
 
-var errVersion = errors.New("the bridge does not speak OpenFlow 1.5")
+var (
+	errVersion     = errors.New("the bridge does not speak OpenFlow 1.5")
+	errHalfWritten = errors.New("a request was given up while the switch was not reading")
+)
 
 // Dial connects to a bridge's management socket, such as
 // /run/openvswitch/br0.mgmt. The context bounds only the dialling.
@@ -122,8 +127,8 @@ func (c *Conn) Echo(ctx context.Context) error {
 	return wrap(err, "echo")
 }
 
-// write sends whole messages. Giving up part-way would leave half a message on
-// the stream, so a context that ends during the write ends the connection.
+// write sends whole messages. If the context ends when only some of the bytes
+// are out, the stream is beyond repair and the connection ends.
 func (c *Conn) write(ctx context.Context, messages []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -134,12 +139,33 @@ func (c *Conn) write(ctx context.Context, messages []byte) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer context.AfterFunc(ctx, func() { c.closeWith(ctx.Err()) })()
-	if _, err := c.socket.Write(messages); err != nil {
+	defer c.interruptWriteWhenDone(ctx)()
+
+	n, err := c.socket.Write(messages)
+	switch {
+	case err == nil:
+		return nil
+	case !errors.Is(err, os.ErrDeadlineExceeded):
 		c.closeWith(err)
 		return c.Err()
+	case n > 0:
+		c.closeWith(errHalfWritten)
 	}
-	return nil
+	return ctx.Err()
+}
+
+func (c *Conn) interruptWriteWhenDone(ctx context.Context) (undo func()) {
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = c.socket.SetWriteDeadline(time.Now())
+		close(interrupted)
+	})
+	return func() {
+		if !stop() {
+			<-interrupted
+			_ = c.socket.SetWriteDeadline(time.Time{})
+		}
+	}
 }
 
 // read handles messages until the connection fails.

@@ -84,6 +84,10 @@ func everything() of.Program {
 				{Weight: 1, Actions: of.Actions{of.CT{Commit: true, SNAT: addr4, Table: 9}}},
 			}},
 			{ID: 3, Type: of.FastFailover},
+			{ID: 4, Type: of.Select, HashSourcePorts: true, Buckets: []of.Bucket{
+				{ID: 70, Weight: 1, Actions: of.Actions{of.Output(1)}},
+				{ID: 5, Weight: 2, WatchPort: 2, Actions: of.Actions{of.Output(2)}},
+			}},
 		},
 		Flows: []of.Flow{{Table: 2, Match: of.Match{of.IPv6}, Actions: of.Actions{of.CT{Commit: true, SNAT: addr6}}}},
 	}

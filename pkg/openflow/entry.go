@@ -180,7 +180,7 @@ func (e Entry) Uses() []Key {
 		}
 	case GroupKind:
 		for c := (cursor{data: splitGroup(e).buckets}); c.more(); {
-			actions, properties := splitBucket(&c)
+			_, actions, properties := splitBucket(&c)
 			keys = appendUses(appendUses(keys, actions, actionUses), properties, propertyUses)
 		}
 	}

@@ -4,9 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
-	"net/netip"
 	"strconv"
-	"strings"
 )
 
 // A fieldID indexes the table of fields. A match is encoded in this order, in
@@ -57,12 +55,12 @@ const (
 )
 
 type fieldInfo struct {
-	name    string
-	class   uint32
-	number  uint32
-	size    int // in bytes
-	format  func(Term) string
-	implies prerequisite
+	name     string
+	class    uint32
+	number   uint32
+	size     int // in bytes
+	notation notation
+	implies  prerequisite
 }
 
 // A prerequisite is the value that another field must have.
@@ -71,48 +69,50 @@ type prerequisite struct {
 	value uint64
 }
 
-var fields [fieldCount]fieldInfo
-
-// fieldByHeader finds a field by the class and number in an OXM header.
-var fieldByHeader = map[uint32]fieldID{}
-
-func init() {
+var fields = func() [fieldCount]fieldInfo {
 	var none prerequisite
 	ipv4, ipv6 := prerequisite{ethType, ethTypeIPv4}, prerequisite{ethType, ethTypeIPv6}
-	fields = [fieldCount]fieldInfo{
-		ctState:   {"ct_state", classNXM1, 105, 4, formatCTState, none},
-		ctZone:    {"ct_zone", classNXM1, 106, 2, formatDecimal, none},
-		ctMark:    {"ct_mark", classNXM1, 107, 4, formatHex, none},
-		ethType:   {"dl_type", classBasic, 5, 2, formatHex, none},
-		ipProto:   {"nw_proto", classBasic, 10, 1, formatDecimal, none},
-		ctProto:   {"ct_nw_proto", classNXM1, 119, 1, formatDecimal, none},
-		ctDstPort: {"ct_tp_dst", classNXM1, 125, 2, formatDecimal, none},
-		inPort:    {"in_port", classBasic, 0, 4, formatPort, none},
-		tunID:     {"tun_id", classBasic, 38, 8, formatHex, none},
-		tunSrc4:   {"tun_src", classNXM1, 31, 4, formatIP, none},
-		tunSrc6:   {"tun_ipv6_src", classNXM1, 109, 16, formatIP, none},
-		tunDst4:   {"tun_dst", classNXM1, 32, 4, formatIP, none},
-		tunDst6:   {"tun_ipv6_dst", classNXM1, 110, 16, formatIP, none},
-		pktMark:   {"pkt_mark", classNXM1, 33, 4, formatHex, none},
-		ethSrc:    {"eth_src", classBasic, 4, 6, formatMAC, none},
-		ethDst:    {"eth_dst", classBasic, 3, 6, formatMAC, none},
-		ipSrc4:    {"nw_src", classBasic, 11, 4, formatIP, ipv4},
-		ipSrc6:    {"ipv6_src", classBasic, 26, 16, formatIP, ipv6},
-		ipDst4:    {"nw_dst", classBasic, 12, 4, formatIP, ipv4},
-		ipDst6:    {"ipv6_dst", classBasic, 27, 16, formatIP, ipv6},
-		ipFrag:    {"nw_frag", classNXM1, 26, 1, formatFragment, none},
-		tcpDst:    {"tp_dst", classBasic, 14, 2, formatDecimal, prerequisite{ipProto, uint64(TCP)}},
-		udpDst:    {"tp_dst", classBasic, 16, 2, formatDecimal, prerequisite{ipProto, uint64(UDP)}},
-		sctpDst:   {"tp_dst", classBasic, 18, 2, formatDecimal, prerequisite{ipProto, uint64(SCTP)}},
-		inPort16:  {"in_port", classNXM0, 0, 2, formatDecimal, none},
+	table := [fieldCount]fieldInfo{
+		ctState:   {"ct_state", classNXM1, 105, 4, asCTState, none},
+		ctZone:    {"ct_zone", classNXM1, 106, 2, asDecimal, none},
+		ctMark:    {"ct_mark", classNXM1, 107, 4, asHex, none},
+		ethType:   {"dl_type", classBasic, 5, 2, asHex, none},
+		ipProto:   {"nw_proto", classBasic, 10, 1, asDecimal, none},
+		ctProto:   {"ct_nw_proto", classNXM1, 119, 1, asDecimal, none},
+		ctDstPort: {"ct_tp_dst", classNXM1, 125, 2, asDecimal, none},
+		inPort:    {"in_port", classBasic, 0, 4, asPort, none},
+		tunID:     {"tun_id", classBasic, 38, 8, asHex, none},
+		tunSrc4:   {"tun_src", classNXM1, 31, 4, asIP, none},
+		tunSrc6:   {"tun_ipv6_src", classNXM1, 109, 16, asIP, none},
+		tunDst4:   {"tun_dst", classNXM1, 32, 4, asIP, none},
+		tunDst6:   {"tun_ipv6_dst", classNXM1, 110, 16, asIP, none},
+		pktMark:   {"pkt_mark", classNXM1, 33, 4, asHex, none},
+		ethSrc:    {"eth_src", classBasic, 4, 6, asMAC, none},
+		ethDst:    {"eth_dst", classBasic, 3, 6, asMAC, none},
+		ipSrc4:    {"nw_src", classBasic, 11, 4, asIP, ipv4},
+		ipSrc6:    {"ipv6_src", classBasic, 26, 16, asIP, ipv6},
+		ipDst4:    {"nw_dst", classBasic, 12, 4, asIP, ipv4},
+		ipDst6:    {"ipv6_dst", classBasic, 27, 16, asIP, ipv6},
+		ipFrag:    {"nw_frag", classNXM1, 26, 1, asFragment, none},
+		tcpDst:    {"tp_dst", classBasic, 14, 2, asDecimal, prerequisite{ipProto, uint64(TCP)}},
+		udpDst:    {"tp_dst", classBasic, 16, 2, asDecimal, prerequisite{ipProto, uint64(UDP)}},
+		sctpDst:   {"tp_dst", classBasic, 18, 2, asDecimal, prerequisite{ipProto, uint64(SCTP)}},
+		inPort16:  {"in_port", classNXM0, 0, 2, asDecimal, none},
 	}
 	for n := range registerCount {
-		fields[reg0+fieldID(n)] = fieldInfo{"reg" + strconv.Itoa(n), classNXM1, uint32(n), 4, formatHex, none}
+		table[reg0+fieldID(n)] = fieldInfo{"reg" + strconv.Itoa(n), classNXM1, uint32(n), 4, asHex, none}
 	}
+	return table
+}()
+
+// fieldByHeader finds a field by the class and number in an OXM header.
+var fieldByHeader = func() map[uint32]fieldID {
+	ids := map[uint32]fieldID{}
 	for id := noField + 1; id < fieldCount; id++ {
-		fieldByHeader[id.header()>>9] = id
+		ids[id.header()>>9] = id
 	}
-}
+	return ids
+}()
 
 // header returns the field's OXM header, without a mask.
 func (id fieldID) header() uint32 {
@@ -208,83 +208,4 @@ func (w word) appendTo(buf []byte, size int) []byte {
 	binary.BigEndian.PutUint64(b[:8], w.high)
 	binary.BigEndian.PutUint64(b[8:], w.low)
 	return append(buf, b[16-size:]...)
-}
-
-func formatHex(t Term) string {
-	if t.isExact() {
-		return hex(t.value.low)
-	}
-	return hex(t.value.low) + "/" + hex(t.mask.low)
-}
-
-func hex(v uint64) string {
-	if v == 0 {
-		return "0"
-	}
-	return "0x" + strconv.FormatUint(v, 16)
-}
-
-func formatDecimal(t Term) string {
-	if t.isExact() {
-		return strconv.FormatUint(t.value.low, 10)
-	}
-	return formatHex(t)
-}
-
-func formatPort(t Term) string { return Port(t.value.low).String() }
-
-func formatMAC(t Term) string {
-	mac := func(w word) string { return net.HardwareAddr(w.appendTo(nil, 6)).String() }
-	if t.isExact() {
-		return mac(t.value)
-	}
-	return mac(t.value) + "/" + mac(t.mask)
-}
-
-func formatIP(t Term) string {
-	size := fields[t.field].size
-	addr := func(w word) string {
-		a, _ := netip.AddrFromSlice(w.appendTo(nil, size))
-		return a.String()
-	}
-	if t.isExact() {
-		return addr(t.value)
-	}
-	if length, bits := net.IPMask(t.mask.appendTo(nil, size)).Size(); bits != 0 {
-		return addr(t.value) + "/" + strconv.Itoa(length)
-	}
-	return addr(t.value) + "/" + addr(t.mask)
-}
-
-func formatCTState(t Term) string {
-	names := []string{"new", "est", "rel", "rpl", "inv", "trk", "snat", "dnat"}
-	if t.mask.low>>len(names) != 0 {
-		return hex(t.value.low) + "/" + hex(t.mask.low)
-	}
-	var s strings.Builder
-	for bit, name := range names {
-		switch {
-		case t.value.low>>bit&1 != 0:
-			s.WriteString("+" + name)
-		case t.mask.low>>bit&1 != 0:
-			s.WriteString("-" + name)
-		}
-	}
-	return s.String()
-}
-
-func formatFragment(t Term) string {
-	switch t {
-	case NotFragment:
-		return "no"
-	case AnyFragment:
-		return "yes"
-	case FirstFragment:
-		return "first"
-	case LaterFragment:
-		return "later"
-	case NotLaterFragment:
-		return "not_later"
-	}
-	return formatHex(t)
 }

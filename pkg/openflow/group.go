@@ -1,6 +1,7 @@
 package openflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ type GroupID uint32
 type GroupType uint8
 
 const (
-	// Select spreads connections by the datapath's hash and the buckets' weights.
+	// Select spreads connections by a hash and the buckets' weights.
 	Select GroupType = 1
 	// FastFailover takes the first.
 	FastFailover GroupType = 3
@@ -29,14 +30,21 @@ func (t GroupType) String() string {
 
 // A Group runs the actions of one live bucket. With none, it drops the packet.
 type Group struct {
-	ID      GroupID
-	Type    GroupType
-	Buckets []Bucket
+	ID   GroupID
+	Type GroupType
+	// HashSourcePorts makes a Select group choose by the source address and the
+	// low byte of the source port. The datapath's own hash can change within a
+	// connection: the kernel's is the sending socket's, which a retransmission renews.
+	HashSourcePorts bool
+	Buckets         []Bucket
 }
 
 // A Bucket is live while the port or the group that it watches is. One that
 // watches nothing is always live, and only a Select group can have it.
 type Bucket struct {
+	// ID is what HashSourcePorts scores, so a bucket that keeps its ID keeps its
+	// connections when others come and go. Zero means the bucket's index.
+	ID         uint32
 	WatchPort  Port    // zero for none
 	WatchGroup GroupID // zero for none
 	Weight     uint16  // only in a Select group, where zero means one
@@ -65,6 +73,9 @@ var (
 func (g Group) String() string {
 	var s strings.Builder
 	fmt.Fprintf(&s, "group_id=%d,type=%v", g.ID, g.Type)
+	if g.HashSourcePorts {
+		s.WriteString(",selection_method=hash,fields(ip_src,ipv6_src,tcp_src=0xff,udp_src=0xff,sctp_src=0xff)")
+	}
 	for _, b := range g.Buckets {
 		fmt.Fprintf(&s, ",bucket=%v", b)
 	}
@@ -73,6 +84,9 @@ func (g Group) String() string {
 
 func (b Bucket) String() string {
 	var s strings.Builder
+	if b.ID != 0 {
+		fmt.Fprintf(&s, "bucket_id:%d,", b.ID)
+	}
 	if b.Weight > 1 {
 		fmt.Fprintf(&s, "weight:%d,", b.Weight)
 	}
@@ -100,10 +114,36 @@ func (g Group) encode(e *encoder) {
 	e.u16(0)
 	start := len(e.buf)
 	for i, b := range g.Buckets {
-		b.encode(e, uint32(i), g.Type)
+		b.encode(e, cmp.Or(b.ID, uint32(i)), g.Type)
 	}
 	e.setLength(start-2, start)
+	if g.HashSourcePorts {
+		e.raw(sourcePortHash)
+	}
 }
+
+// sourcePortHash is the group property behind HashSourcePorts, an extension by Netronome.
+var sourcePortHash = func() string {
+	const experimenter, netronome, selectionMethod = 0xffff, 0x154d, 1
+	const tcpSrc, udpSrc, sctpSrc = 13, 15, 17
+
+	var e encoder
+	start := e.begin(experimenter)
+	e.u32(netronome)
+	e.u32(selectionMethod)
+	e.zeros(4)
+	e.raw("hash")
+	e.zeros(12 + 8) // the rest of the name, the hash's basis
+	// Each field's value is the mask of the bits to hash.
+	exact(ipSrc4, ones(32)).encode(&e)
+	exact(ipSrc6, ones(128)).encode(&e)
+	for _, port := range []uint32{tcpSrc, udpSrc, sctpSrc} {
+		e.u32(classBasic | port<<9 | 2)
+		e.u16(0xff)
+	}
+	e.end(start)
+	return string(e.buf)
+}()
 
 // groupParts is a group's entry, taken apart.
 type groupParts struct {
@@ -119,9 +159,10 @@ func splitGroup(entry Entry) groupParts {
 
 func decodeGroup(entry Entry) (Group, error) {
 	parts := splitGroup(entry)
-	g, buckets := Group{ID: parts.id, Type: parts.kind}, cursor{data: parts.buckets}
+	g := Group{ID: parts.id, Type: parts.kind, HashSourcePorts: parts.properties == sourcePortHash}
+	buckets := cursor{data: parts.buckets}
 	for buckets.more() {
-		g.Buckets = append(g.Buckets, decodeBucket(&buckets))
+		g.Buckets = append(g.Buckets, decodeBucket(&buckets, len(g.Buckets)))
 	}
 	return g, buckets.err
 }
@@ -146,18 +187,21 @@ func (b Bucket) encode(e *encoder, id uint32, kind GroupType) {
 	e.setLength(start, start)
 }
 
-func splitBucket(c *cursor) (actions, properties cursor) {
+func splitBucket(c *cursor) (id uint32, actions, properties cursor) {
 	properties.data = c.record(0)
 	properties.u16()
 	length := properties.u16()
-	properties.u32() // the bucket's number
+	id = properties.u32()
 	actions.data = properties.take(int(length))
-	return actions, properties
+	return id, actions, properties
 }
 
-func decodeBucket(c *cursor) Bucket {
-	actions, properties := splitBucket(c)
+func decodeBucket(c *cursor, index int) Bucket {
+	id, actions, properties := splitBucket(c)
 	b := Bucket{Actions: decodeActions(&actions)}
+	if int(id) != index {
+		b.ID = id
+	}
 	for properties.more() {
 		switch kind, value := properties.tlv(); kind {
 		case bucketWeight:

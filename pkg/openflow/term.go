@@ -31,7 +31,7 @@ func (t Term) String() string {
 	case t.field == noField:
 		return "invalid"
 	}
-	return fields[t.field].name + "=" + fields[t.field].format(t)
+	return fields[t.field].name + "=" + t.formatValue()
 }
 
 func (t Term) encode(e *encoder) {

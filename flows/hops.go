@@ -34,15 +34,20 @@ func (p *pipeline) hops(address *plan.Address) {
 	}
 }
 
-// spread picks one of the hops that take a family.
+// spread picks one of the hops that take a family. Buckets are named after their
+// hops, so that one hop leaving moves no other's connections.
 func (p *pipeline) spread(id of.GroupID, hops []plan.Hop, family plan.Family) {
-	group := of.Group{ID: id, Type: of.Select}
+	group := of.Group{ID: id, Type: of.Select, HashSourcePorts: true}
 	for _, hop := range hops {
 		if hop.Exit == 0 {
-			group.Buckets = append(group.Buckets, toGatewayPod(hop))
+			bucket := toGatewayPod(hop)
+			bucket.ID = uint32(hop.ID)
+			group.Buckets = append(group.Buckets, bucket)
 		} else if hop.Family == family {
 			// Replies from an external hop do not pass the bridge, so its connections cannot be pinned.
-			group.Buckets = append(group.Buckets, of.Bucket{WatchGroup: aliveGroup | of.GroupID(hop.Exit), Actions: deliver(ExitPort(hop.Exit))})
+			group.Buckets = append(group.Buckets, of.Bucket{
+				ID: uint32(hop.ID), WatchGroup: aliveGroup | of.GroupID(hop.Exit), Actions: deliver(ExitPort(hop.Exit)),
+			})
 		}
 	}
 	p.Groups = append(p.Groups, group)

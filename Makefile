@@ -1,4 +1,5 @@
-export PATH := $(PATH):/usr/sbin:/sbin:$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/outflow/tools/bin
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/outflow/tools/bin
+export PATH := $(PATH):/usr/sbin:/sbin:$(TOOLS)
 
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
@@ -31,7 +32,7 @@ demo: deps build
 lint:
 	@build/deps.sh lint
 	go vet ./...
-	golangci-lint run
+	$(TOOLS)/golangci-lint run
 
 generate:
 	go generate ./...

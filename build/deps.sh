@@ -104,13 +104,14 @@ kernel() {
 }
 
 lint() {
-  if have golangci-lint && [ "$(golangci-lint version --short)" = $GOLANGCI_LINT ]; then
-    return
-  elif have micromamba; then
+  local stamp=$CACHE/golangci-lint.version
+  [ -x "$TOOLS/bin/golangci-lint" ] && grep -sqx $GOLANGCI_LINT "$stamp" && return
+  if have micromamba; then
     conda_install golangci-lint=$GOLANGCI_LINT
   else
     GOBIN=$TOOLS/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT"
   fi
+  echo $GOLANGCI_LINT >"$stamp"
 }
 
 for part in "${@:-lab}"; do

@@ -52,29 +52,49 @@ metadata: {name: outflow-controller}
 rules:
 - apiGroups: [""]
   resources: [namespaces, nodes, pods]
-  verbs: [get, list, watch]
-- apiGroups: ["", events.k8s.io]
+  verbs: [list, watch]
+# To remove the start-up taint.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+- apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create]
 - apiGroups: [egressgateway.spidernet.io]
-  resources: [egressgateways, egresspolicies, egressclusterpolicies]
-  verbs: [get, list, watch, update, patch]
+  resources: [egressgateways]
+  verbs: [get, list, watch]
 - apiGroups: [egressgateway.spidernet.io]
-  resources: [egressaddresses, egresstunnels, egressclusterinfos]
-  verbs: [get, list, watch, create, update, patch, delete]
+  resources: [egresspolicies, egressclusterpolicies]
+  verbs: [get, list, watch, patch]
 - apiGroups: [egressgateway.spidernet.io]
-  resources: [egressgateways/status, egresspolicies/status, egressclusterpolicies/status, egresstunnels/status, egressclusterinfos/status]
-  verbs: [update, patch]
-# The cluster's own ranges.
+  resources: [egressaddresses, egresstunnels]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [egressgateway.spidernet.io]
+  resources: [egressclusterinfos]
+  verbs: [get, list, watch, create]
+- apiGroups: [egressgateway.spidernet.io]
+  resources: [egressgateways/status, egresspolicies/status, egressclusterpolicies/status, egressclusterinfos/status]
+  verbs: [patch]
+# To find the cluster's own ranges.
 - apiGroups: [networking.k8s.io]
   resources: [servicecidrs]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
 - apiGroups: [crd.projectcalico.org]
   resources: [ippools]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
 - apiGroups: [kubeovn.io]
   resources: [subnets]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
+- apiGroups: [cilium.io]
+  resources: [ciliumnodes]
+  verbs: [list, watch]
+# To check who asks for metrics.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -88,7 +108,7 @@ metadata: {name: outflow-controller, namespace: outflow-system}
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, list, watch, create, update, patch, delete]
+  verbs: [get, list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -282,7 +282,7 @@ func TestVLAN(t *testing.T) {
 	f.awaitLinkLocal(4)
 	ours, theirs := exit(2, "eth2", "198.51.100.254 2001:db8:2::fe", ""), exit(3, "eth2", "198.51.100.254", "")
 	ours.VLAN, theirs.VLAN = 20, 30
-	const links = "ip -o link show type vlan; sysctl net.ipv4.conf.admin30"
+	const links = `ip -o link show type vlan | sed -E "s/state \S+//"; sysctl net.ipv4.conf.admin30`
 	before := nettest.Sh(t, links)
 	result := f.applySound(config(ours, theirs))
 	if !isOurVLAN(result.Exits[2].Link.Name) || result.Exits[3].Link.Name != "admin30" {

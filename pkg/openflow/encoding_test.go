@@ -1,6 +1,7 @@
 package openflow_test
 
 import (
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -188,6 +189,30 @@ func TestEncodingsAgreeWithOfctl(t *testing.T) {
 	}
 	sameEntries(t, must(p.Entries()), readEntries(t, ours))
 	sameEntries(t, must(p.Entries()), readEntries(t, theirs))
+}
+
+// Whatever mixture the switch accepts, it must report as the entry that was sent.
+func TestRandomMixturesAreCanonical(t *testing.T) {
+	conn, p := connect(t, ovstest.Start(t), "br0"), everything()
+	install(t, conn, of.Program{Groups: p.Groups, Meters: p.Meters})
+	random := rand.New(rand.NewPCG(1, 0))
+	pick := func() of.Flow { return p.Flows[random.IntN(len(p.Flows))] }
+
+	var accepted []of.Entry
+	for priority := range uint16(2000) {
+		flow := of.Flow{Priority: priority, Cookie: random.Uint64(), Actions: slices.Concat(pick().Actions, pick().Actions)}
+		for range 4 {
+			terms := pick().Match
+			flow.Match = append(flow.Match, terms[random.IntN(len(terms)/2+1):]...)
+		}
+		if entry, err := flow.Entry(); err == nil && conn.Commit(t.Context(), []of.Change{{Entry: entry}}) == nil {
+			accepted = append(accepted, entry)
+		}
+	}
+	if len(accepted) < 500 {
+		t.Errorf("only %d flows were accepted", len(accepted))
+	}
+	sameEntries(t, accepted, must(conn.Entries(t.Context(), of.FlowKind)))
 }
 
 func TestDumpsDecodeToTheSameValues(t *testing.T) {

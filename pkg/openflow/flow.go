@@ -2,7 +2,9 @@ package openflow
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -30,6 +32,8 @@ const (
 	flowDeleteStrict = 4
 )
 
+var errCookie = errors.New("a cookie of all ones is reserved")
+
 // String returns a line for ovs-ofctl add-flows.
 func (f Flow) String() string {
 	var s strings.Builder
@@ -49,6 +53,9 @@ func (f Flow) Entry() (Entry, error) { return newEntry(f) }
 // A flow's entry is its table, priority and match, which make the key, then its
 // cookie, two timeouts and instructions. Only another program's has timeouts.
 func (f Flow) encode(e *encoder) {
+	if f.Cookie == math.MaxUint64 {
+		e.fail(errCookie)
+	}
 	e.u8(uint8(FlowKind))
 	e.u8(uint8(f.Table))
 	e.u16(f.Priority)

@@ -15,8 +15,8 @@ const matchTypeOXM = 1
 
 var (
 	errInvalidTerm = errors.New("invalid address, prefix or protocol")
-	// The switch accepts such a match and then reports it without the port.
-	errLoneCTPort = errors.New("ct_tp_dst needs ct_nw_proto")
+	// The switch accepts such a match, but leaves both fields out when it reports it.
+	errNoCTProto = errors.New("a connection's tuple needs ct_nw_proto, and not zero")
 )
 
 // Canonical returns the one form that all equivalent matches share: sorted, with
@@ -42,8 +42,8 @@ func (m Match) appendCanonical(out Match) (Match, error) {
 			}
 		}
 	}
-	if out.term(ctDstPort).field != noField && out.term(ctProto).value.low == 0 {
-		return nil, errLoneCTPort
+	if proto := out.term(ctProto); proto.value.low == 0 && (proto.field != noField || out.term(ctDstPort).field != noField) {
+		return nil, errNoCTProto
 	}
 	for _, t := range m {
 		if t.unknown != "" {
@@ -67,6 +67,9 @@ func (m Match) insert(t Term) (Match, error) {
 		return nil, fmt.Errorf("%v contradicts %v", t, held)
 	}
 	m[i].value, m[i].mask = held.value.or(t.value), held.mask.or(t.mask)
+	if t.field == ipFrag && m[i].mask == ones(2) {
+		m[i] = exact(ipFrag, m[i].value) // the field has only those two bits
+	}
 	return m, nil
 }
 

@@ -55,6 +55,8 @@ func TestInvalidValuesAreNotEncoded(t *testing.T) {
 		{matching(of.EthSrc.Is(nil)), "invalid"},
 		{matching(of.DestinationPort(of.ICMP, of.PortMask{})), "invalid"},
 		{matching(of.IPv4, of.CTDstPort.Is(1)), "needs ct_nw_proto"},
+		{matching(of.IPv4, of.CTProto.Is(0)), "needs ct_nw_proto"},
+		{of.Flow{Cookie: 1<<64 - 1}, "reserved"},
 		{doing(of.SetTunnelDestination(netip.Addr{})), "invalid"},
 		{doing(of.Reg(0).SetMasked(1, 0)), "empty mask"},
 		{doing(nil), "nil action"},

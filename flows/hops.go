@@ -46,7 +46,9 @@ func (p *pipeline) spread(id of.GroupID, hops []plan.Hop, family plan.Family) {
 		} else if hop.Family == family {
 			// Replies from an external hop do not pass the bridge, so its connections cannot be pinned.
 			group.Buckets = append(group.Buckets, of.Bucket{
-				ID: uint32(hop.ID), WatchGroup: aliveGroup | of.GroupID(hop.Exit), Actions: deliver(ExitPort(hop.Exit)),
+				ID:         uint32(hop.ID),
+				WatchGroup: aliveGroup | of.GroupID(hop.Exit),
+				Actions:    of.Actions{RegHops.Set(uint32(hop.Exit)), of.Resubmit(Hand)},
 			})
 		}
 	}
@@ -64,6 +66,7 @@ func toGatewayPod(hop plan.Hop) of.Bucket {
 func (p *pipeline) exit(exit *plan.Exit) {
 	if exit.Hop {
 		p.flag(aliveGroup|of.GroupID(exit.ID), exit.Alive)
+		p.flow(Hand, normal, of.Match{RegHops.Is(uint32(exit.ID))}, append(of.Actions{of.Resubmit(Limit)}, deliver(ExitPort(exit.ID))...)...)
 	} else {
 		p.fromHostPort(ExitPort(exit.ID))
 	}

@@ -22,6 +22,7 @@ const (
 	Pinned      of.Table = 21 // Does the connection have a gateway pod already?
 	Choose      of.Table = 22 // Picks one.
 	Pin         of.Table = 23 // Remembers it.
+	Hand        of.Table = 24 // Out to an external next hop.
 	Failure     of.Table = 25 // No gateway is live.
 
 	// Between nodes. A packet for this very node takes the same way.
@@ -38,7 +39,7 @@ const (
 var TableNames = map[of.Table]string{
 	Ingress: "Ingress", FromHost: "FromHost",
 	Source: "Source", Class: "Class", Destination: "Destination", Port: "Port", Policy: "Policy",
-	Pinned: "Pinned", Choose: "Choose", Pin: "Pin", Failure: "Failure",
+	Pinned: "Pinned", Choose: "Choose", Pin: "Pin", Hand: "Hand", Failure: "Failure",
 	Return: "Return", Send: "Send", Receive: "Receive", Limit: "Limit", Check: "Check",
 }
 
@@ -55,7 +56,7 @@ var (
 	// RegPeer is the node at the other end of the tunnel, or zero for this one. A gateway keeps it
 	// in ct_mark, and so finds the way back without knowing any pod.
 	RegPeer = of.Reg(4)
-	// RegHops is the gateway whose pods are to be chosen from, and then the chosen pod.
+	// RegHops is the gateway whose pods are to be chosen from, and then the chosen pod or exit.
 	RegHops = of.Reg(5)
 )
 
@@ -93,6 +94,12 @@ func LinkPort(link *plan.Link) of.Port { return firstLinkPort + of.Port(link.Por
 
 // SessionPort is the patch port that runs BFD with a peer, and that groups watch.
 func SessionPort(peer plan.NodeID) of.Port { return firstPeerPort + 2*of.Port(peer) }
+
+// PeerOf returns the peer whose SessionPort a port is.
+func PeerOf(port of.Port) (plan.NodeID, bool) {
+	peer := plan.NodeID((port - firstPeerPort) / 2)
+	return peer, port > firstPeerPort && SessionPort(peer) == port
+}
 
 // WirePort is the other end of SessionPort. Flows join it to the tunnel, so a session is up only
 // while both bridges have their flows: an empty bridge never draws traffic.

@@ -85,7 +85,7 @@ func (p *pipeline) toward(binding plan.Binding) of.Actions {
 	case plan.ViaGatewayPods:
 		return of.Actions{RegHops.Set(uint32(binding.Address)), of.CT{Zone: p.SharedZone(), Table: Pinned}}
 	case plan.ViaExternalHops:
-		return of.Actions{of.Resubmit(Limit), of.ToGroup(hopsGroup(binding.Address, binding.Family))}
+		return of.Actions{of.ToGroup(hopsGroup(binding.Address, binding.Family))}
 	default:
 		return of.Actions{of.TunID.Set(uint64(binding.Address)), of.ToGroup(failoverGroup | of.GroupID(binding.Address))}
 	}

@@ -101,7 +101,7 @@ func (d Dirs) actAlone(sandbox Sandbox, arriving bool) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close() //nolint:errcheck // Every change has had its answer.
+	defer conn.Close()
 	if err := conn.Create(firewall.Base(gate.Settings, gate.Node)); err != nil {
 		return err
 	}

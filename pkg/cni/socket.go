@@ -24,7 +24,7 @@ func (d Dirs) tellAgent(id string) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close() //nolint:errcheck // The answer is all that counts.
+	defer conn.Close()
 	if err := conn.SetDeadline(time.Now().Add(Patience)); err != nil {
 		return err
 	}

@@ -113,6 +113,7 @@ type Changes struct {
 }
 
 // Release says that some nodes may forget a pod's translations in the zone of a tunnel id.
+// Id zero stands for NodeSNAT.
 type Release struct {
 	Source netip.Addr
 	ID     TunnelID

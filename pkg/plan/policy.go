@@ -31,7 +31,7 @@ type policy struct {
 var (
 	everywhere = SetOf(IPv4.All(), IPv6.All())
 	nowhere    = SetOf()
-	everything = &Reach{To: everywhere, Except: nowhere}
+	everything = &Reach{To: everywhere, Except: nowhere, Ranges: everywhere.Ranges()}
 )
 
 func parsePolicy(o *PolicyObject) (*policy, error) {
@@ -96,7 +96,7 @@ func parseReach(spec *v1beta1.PolicySpec) (*Reach, error) {
 	if err != nil {
 		return nil, fmt.Errorf("exceptSubnet: %w", err)
 	}
-	return &Reach{To: to, Except: except, Ports: mergePorts(spec.DestPorts)}, nil
+	return &Reach{To: to, Except: except, Ranges: Without(to, except).Ranges(), Ports: mergePorts(spec.DestPorts)}, nil
 }
 
 var protocols = map[corev1.Protocol]Protocol{"": TCP, corev1.ProtocolTCP: TCP, corev1.ProtocolUDP: UDP, corev1.ProtocolSCTP: SCTP}

@@ -16,6 +16,11 @@ type Problem struct {
 	Message string
 }
 
+// Compare orders problems, with those that concern every policy first.
+func (p Problem) Compare(other Problem) int {
+	return cmp.Or(cmp.Compare(p.Policy.String(), other.Policy.String()), cmp.Compare(p.Hop, other.Hop), cmp.Compare(p.Message, other.Message))
+}
+
 // Problems returns what is wrong with the plan as of the last Update, in a stable order.
 func (p *Planner) Problems() []Problem {
 	byPolicy := map[Name]Problem{}
@@ -41,9 +46,7 @@ func (p *Planner) Problems() []Problem {
 		byPolicy[name] = Problem{Policy: name, Reason: "InvalidSpec", Message: err.Error()}
 	}
 	problems := slices.Concat(slices.Collect(maps.Values(byPolicy)), p.exitProblems, p.unlinked())
-	slices.SortFunc(problems, func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.Policy.String(), b.Policy.String()), cmp.Compare(a.Hop, b.Hop), cmp.Compare(a.Message, b.Message))
-	})
+	slices.SortFunc(problems, Problem.Compare)
 	return slices.Compact(problems)
 }
 

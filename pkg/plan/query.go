@@ -55,6 +55,14 @@ func (p *Planner) Policy(id PolicyID) *Policy {
 	return partAt[*Policy](p, Key{Kind: PolicyPart, ID: uint32(id)})
 }
 
+// PolicyName returns the name of any policy, whether or not it selects a local pod.
+func (p *Planner) PolicyName(id PolicyID) Name {
+	if policy := p.policiesByID[id]; policy != nil {
+		return policy.Name
+	}
+	return Name{}
+}
+
 // Class returns a class, or nil.
 func (p *Planner) Class(id ClassID) *Class {
 	return partAt[*Class](p, Key{Kind: ClassPart, ID: uint32(id)})

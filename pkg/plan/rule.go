@@ -35,6 +35,8 @@ func (f Failure) Drops() bool { return f == Drop || f == ClusterDrop }
 // Reach is the destinations that a policy covers, apart from those inside the cluster.
 type Reach struct {
 	To, Except *netipx.IPSet
+	// Ranges is To without Except.
+	Ranges []netipx.IPRange
 	// Ports is empty for all traffic.
 	Ports []Ports
 }
@@ -69,9 +71,6 @@ func (r *Reach) Covers(to Destination) bool {
 			return p.Protocol == to.Protocol && p.First <= to.Port && to.Port <= p.Last
 		}))
 }
-
-// Ranges returns the covered addresses.
-func (r *Reach) Ranges() []netipx.IPRange { return Without(r.To, r.Except).Ranges() }
 
 // Verdict is the outcome of priority for one connection. Both fields may be nil.
 type Verdict struct {

@@ -119,7 +119,7 @@ func (p *Planner) source(addr netip.Addr) Part {
 		if record != nil && record.way == ViaGatewayPods && p.isGatewayPod(name) {
 			continue // It would be handed its own traffic.
 		}
-		source.Handed = source.Handed || record != nil && record.way == ViaExternalHops
+		source.Handed = source.Handed || record != nil && record.way == ViaExternalHops && len(record.Spec.Hops) > 0
 		policies = append(policies, policy)
 	}
 	source.Class = p.classOf(policies, pod.Namespace)
@@ -145,6 +145,9 @@ func (p *Planner) uses(source *Source) (uses []Release) {
 		return nil
 	}
 	for _, member := range p.Class(source.Class).Members {
+		if !member.Failure.Drops() {
+			uses = append(uses, Release{source.Addr, 0, []NodeID{Self}})
+		}
 		binding := p.Policy(member.ID).Binding(source.Class, FamilyOf(source.Addr))
 		if binding == nil {
 			continue

@@ -80,8 +80,14 @@ const Zones = 20001
 // SharedZone is the zone that reassembles fragments and pins connections to gateway pods.
 func (s Settings) SharedZone() uint16 { return s.FirstZone }
 
-// Zone is the zone of a tunnel id. The controller gives out no two ids with the same one.
-func (s Settings) Zone(tunnelID uint32) uint16 { return s.FirstZone + 1 + uint16(tunnelID%(Zones-2)) }
+// Zone is the zone of a tunnel id, or for zero NodeSNATZone. The controller gives out no two ids
+// with the same one.
+func (s Settings) Zone(tunnelID uint32) uint16 {
+	if tunnelID == 0 {
+		return s.NodeSNATZone()
+	}
+	return s.FirstZone + 1 + uint16(tunnelID%(Zones-2))
+}
 
 // NodeSNATZone is the zone of connections that have fallen back to NodeSNAT.
 func (s Settings) NodeSNATZone() uint16 { return s.FirstZone + Zones - 1 }

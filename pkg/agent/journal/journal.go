@@ -48,7 +48,7 @@ func Load(dir string, planner *plan.Planner) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	defer file.Close() //nolint:errcheck // Only read.
+	defer file.Close()
 	if err := replay(bufio.NewReader(file), planner); err != nil {
 		return false, fmt.Errorf("read %s: %w", path, err)
 	}

@@ -61,7 +61,7 @@ func Delete(entries []Entry) error {
 	if err != nil {
 		return fmt.Errorf("delete connections: %w", err)
 	}
-	defer conn.Close() //nolint:errcheck // Every request has had its answer.
+	defer conn.Close()
 	for _, entry := range entries {
 		if err := remove(conn, entry); err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("delete the connection from %s to %s: %w", entry.Original.From, entry.Original.To, err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sort"
 
 	"go4.org/netipx"
 
@@ -46,6 +47,7 @@ func Hop(port string, addr netip.Addr) nft.Ruleset {
 // Policy is what the host needs to know of a policy.
 type Policy struct {
 	ID uint32
+	// To is sorted.
 	To []netipx.IPRange
 	// Ports is empty for all traffic.
 	Ports []Ports
@@ -66,7 +68,11 @@ func classChain(class uint32) string { return fmt.Sprintf("class_%x", class) }
 func (p Policy) setName() string { return fmt.Sprintf("policy_%x_to", p.ID) }
 
 func (p Policy) in(f nft.Family) []netipx.IPRange {
-	return slices.DeleteFunc(slices.Clone(p.To), func(r netipx.IPRange) bool { return nft.FamilyOf(r.From()) != f })
+	first6 := sort.Search(len(p.To), func(i int) bool { return p.To[i].From().Is6() })
+	if f == nft.IP {
+		return p.To[:first6]
+	}
+	return p.To[first6:]
 }
 
 // Destinations returns a policy's own share: a set for each family in which it has several ranges.

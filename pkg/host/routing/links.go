@@ -113,9 +113,15 @@ func Uplink(endpoint netip.Addr) (Link, error) {
 // serviceLink is where kube-proxy's IPVS mode puts the address of every Service.
 const serviceLink = "kube-ipvs0"
 
-// Addresses returns the node's own global addresses, sorted. It leaves out those in the cluster's
+// Attachment is an address of the node, with its prefix length and its link.
+type Attachment struct {
+	Prefix netip.Prefix
+	Link   string
+}
+
+// Attachments returns the node's own global addresses, sorted. It leaves out those in the cluster's
 // pod and Service networks, and from then on does not wake for them.
-func (r *Router) Addresses(cluster []netip.Prefix) ([]netip.Addr, error) {
+func (r *Router) Attachments(cluster []netip.Prefix) ([]Attachment, error) {
 	r.watcher.ignore(cluster)
 	addrs, err := listAddresses()
 	if err != nil {
@@ -125,16 +131,18 @@ func (r *Router) Addresses(cluster []netip.Prefix) ([]netip.Addr, error) {
 	if link, err := netlink.LinkByName(serviceLink); err == nil {
 		services = link.Attrs().Index
 	}
-	var own []netip.Addr
+	var own []Attachment
 	for _, a := range addrs {
 		// A tentative address counts: every address is one for a moment when its link comes back.
 		usable := a.flags&unix.IFA_F_DADFAILED == 0 && a.link != services
 		if usable && a.scope == unix.RT_SCOPE_UNIVERSE && isOwn(a.Addr(), cluster) {
-			own = append(own, a.Addr())
+			if link, err := netlink.LinkByIndex(a.link); err == nil { // Else it has just gone.
+				own = append(own, Attachment{a.Prefix, link.Attrs().Name})
+			}
 		}
 	}
-	slices.SortFunc(own, netip.Addr.Compare)
-	return slices.Compact(own), nil
+	slices.SortStableFunc(own, func(a, b Attachment) int { return a.Prefix.Addr().Compare(b.Prefix.Addr()) })
+	return slices.CompactFunc(own, func(a, b Attachment) bool { return a.Prefix.Addr() == b.Prefix.Addr() }), nil
 }
 
 func isOwn(addr netip.Addr, cluster []netip.Prefix) bool {

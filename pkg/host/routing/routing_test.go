@@ -194,7 +194,7 @@ func TestPodsDoNotWake(t *testing.T) {
 	f.applySound(config(dmz))
 	pods := []netip.Prefix{netip.MustParsePrefix("198.18.0.0/16")}
 	f.alarm.Settle()
-	if _, err := f.Addresses(pods); err != nil {
+	if _, err := f.Attachments(pods); err != nil {
 		t.Fatal(err)
 	}
 	nettest.Sh(t, `host pod; wire veth1 pod eth0; ip addr add 198.18.0.1/32 dev veth1; ip route add 198.18.0.10 dev veth1
@@ -205,8 +205,10 @@ func TestPodsDoNotWake(t *testing.T) {
 	nettest.Sh(t, "ip addr add 203.0.113.1/32 dev lo")
 	f.alarm.Wait(t, "a new address")
 	want := addrs("192.0.2.1 198.51.100.1 203.0.113.1 2001:db8::1 2001:db8:1::1")
-	if got, err := f.Addresses(pods); !slices.Equal(got, want) {
-		t.Errorf("Addresses = %v, %v", got, err)
+	got, err := f.Attachments(pods)
+	if !slices.EqualFunc(got, want, func(on Attachment, addr netip.Addr) bool { return on.Prefix.Addr() == addr }) ||
+		got[0] != (Attachment{netip.MustParsePrefix("192.0.2.1/24"), "eth0"}) {
+		t.Errorf("Attachments = %v, %v", got, err)
 	}
 	if link, err := Uplink(want[0]); link.Name != "eth0" || link.MTU != 1500 || !link.Carrier {
 		t.Errorf("Uplink = %+v, %v", link, err)

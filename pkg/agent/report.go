@@ -1,0 +1,130 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
+	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/pkg/failover"
+	"github.com/outflow-io/outflow/pkg/host"
+	"github.com/outflow-io/outflow/pkg/plan"
+)
+
+// report hands the reporter the node's status. Without urgent, versions alone are not worth a write:
+// they have moved for events that changed nothing here.
+func (a *Agent) report(fault, saving error, urgent bool) {
+	if fault == nil && a.news.Fresh && urgent {
+		a.applied = a.news.Versions
+	}
+	status := v1beta1.TunnelStatus{Applied: a.applied, Problems: a.problems(saving)}
+	status.Phase, status.Message = a.phase(fault)
+	for peer := range plan.All[*plan.Peer](a.planner) {
+		switch session := a.keeper.Session(peer.ID); {
+		case !peer.Gateway || session == failover.Starting || a.ovs.conn == nil:
+		case session == failover.Up:
+			status.Up = append(status.Up, peer.Name)
+		default:
+			status.Down = append(status.Down, peer.Name)
+		}
+	}
+	for _, on := range a.network.attached {
+		status.Addresses = append(status.Addresses, on.Prefix.Addr().String())
+	}
+	for exit := range plan.All[*plan.Exit](a.planner) {
+		if !exit.Hop {
+			status.Routes = append(status.Routes, v1beta1.RouteState{Route: exit.Name, Fault: a.exitFault(exit)})
+		}
+	}
+	for link := range plan.All[*plan.Link](a.planner) {
+		if a.linked.Faults[host.LinkName(link)] == "" && a.ovs.built {
+			status.Linked = append(status.Linked, uint32(link.ID))
+		}
+	}
+	slices.Sort(status.Up)
+	slices.Sort(status.Down)
+	slices.Sort(status.Linked)
+	slices.SortFunc(status.Routes, func(a, b v1beta1.RouteState) int { return cmp.Compare(a.Route, b.Route) })
+
+	next := report{status: status, tunnel: a.news.TunnelUID, connected: a.news.Fresh}
+	if a.gateChanged {
+		next.gate = &cni.Gate{Settings: a.Settings, Node: host.FirewallNode(a.Settings, a.planner.Node())}
+		next.gate.Namespaces, next.gate.AllBut = a.planner.Guarded()
+		a.gateChanged = false
+	}
+	a.reporter.post(next)
+}
+
+// phase is Failed only for what stops traffic. A lesser fault shows as a message, and as versions
+// that do not move.
+func (a *Agent) phase(fault error) (v1beta1.TunnelPhase, string) {
+	message := ""
+	if fault != nil {
+		message = oneLine(fault)
+	}
+	switch standing := a.keeper.Status().Standing; {
+	case !a.able() || a.firewallFault != nil:
+		return v1beta1.TunnelFailed, cmp.Or(message, fmt.Sprintf("the uplink %s has no carrier", a.uplink.Name))
+	case standing == failover.Withdrawn && a.planner.Node().Gateway:
+		return v1beta1.TunnelWithdrawn, cmp.Or(message, "waiting until no address would fall back to this node")
+	default:
+		return v1beta1.TunnelReady, message
+	}
+}
+
+// The most that a status takes, so that it always fits its schema.
+const (
+	maxMessage  = 1000
+	maxProblems = 64
+)
+
+func oneLine(err error) string {
+	text := strings.ReplaceAll(err.Error(), "\n", "; ")
+	return strings.ToValidUTF8(text[:min(len(text), maxMessage)], "")
+}
+
+func (a *Agent) problems(saving error) []v1beta1.Problem {
+	all := a.planner.Problems()
+	add := func(problem plan.Problem) {
+		if problem.Message != "" {
+			all = append(all, problem)
+		}
+	}
+	for key, err := range a.flows.Refused() {
+		problem := plan.Problem{Reason: "FlowRefused", Message: oneLine(err)}
+		if key.Kind == plan.PolicyPart || key.Kind == plan.LimitPart {
+			problem.Policy = a.planner.PolicyName(plan.PolicyID(key.ID))
+		}
+		add(problem)
+	}
+	for exit := range plan.All[*plan.Exit](a.planner) {
+		if fault := a.exitFault(exit); exit.Hop && fault != "" {
+			for _, id := range a.planner.HopIDs(exit) {
+				add(plan.Problem{Hop: id, Reason: "NextHopUnreachable", Message: fault})
+			}
+		}
+	}
+	for link := range plan.All[*plan.Link](a.planner) {
+		add(plan.Problem{Hop: link.ID, Reason: "GatewayPodNotLinked", Message: a.linked.Faults[host.LinkName(link)]})
+	}
+	for _, fault := range a.forwarded.Faults {
+		add(plan.Problem{Reason: "ForwardingBlocked", Message: fault})
+	}
+	add(plan.Problem{Reason: "PluginNotChained", Message: a.chained.Fault})
+	if saving != nil {
+		add(plan.Problem{Reason: "StateNotSaved", Message: oneLine(saving)})
+	}
+
+	slices.SortFunc(all, plan.Problem.Compare)
+	var problems []v1beta1.Problem
+	for _, problem := range all[:min(len(all), maxProblems)] {
+		reported := v1beta1.Problem{Hop: uint32(problem.Hop), Reason: problem.Reason, Message: problem.Message}
+		if problem.Policy != (plan.Name{}) {
+			reported.Policy = &v1beta1.Owner{Namespace: problem.Policy.Namespace, Name: problem.Policy.Name}
+		}
+		problems = append(problems, reported)
+	}
+	return problems
+}

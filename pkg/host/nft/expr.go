@@ -85,7 +85,7 @@ func (f Family) Daddr() Field { return f.header("daddr", 16, 24) }
 // Passage is the interface that the packet came in by, and the router that it goes to.
 func (f Family) Passage() Field {
 	nexthop := &expr.Rt{Register: 2, Key: pick(f == IP, expr.RtNexthop4, expr.RtNexthop6)}
-	return Field{"iifname . rt " + f.String() + " nexthop", []expr.Any{meta(expr.MetaKeyIIFNAME), nexthop}, f}
+	return Field{f.Only().text + " iifname . rt " + f.String() + " nexthop", []expr.Any{meta(expr.MetaKeyIIFNAME), nexthop}, f}
 }
 
 func (f Field) then(text string, code ...expr.Any) Expr {
@@ -216,7 +216,7 @@ var (
 	ToBroadcast = addressType("broadcast", unix.RTN_BROADCAST)
 	// Spoofed matches packets that did not come in by the way that leads to their source.
 	Spoofed = plain("fib saddr . iif oif missing",
-		&expr.Fib{Register: 1, FlagSADDR: true, FlagIIF: true, ResultOIF: true, FlagPRESENT: true}, equal(0))
+		&expr.Fib{Register: 1, FlagSADDR: true, FlagIIF: true, ResultOIF: true, FlagPRESENT: true}, equal(native(0)...))
 )
 
 // Matches on TCP's SYN flag.

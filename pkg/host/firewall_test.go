@@ -1,0 +1,158 @@
+package host_test
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/outflow-io/outflow/pkg/host"
+	"github.com/outflow-io/outflow/pkg/host/nft"
+	"github.com/outflow-io/outflow/pkg/plan"
+	"github.com/outflow-io/outflow/pkg/settings"
+	"github.com/outflow-io/outflow/test/nettest"
+	"github.com/outflow-io/outflow/test/plantest"
+)
+
+var config = settings.Default()
+
+func open(t *testing.T, wake func()) *nft.Table[plan.Key] {
+	table, err := nft.Open[plan.Key](config.Table, wake)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = table.Close() })
+	return table
+}
+
+func apply(t *testing.T, table *nft.Table[plan.Key], changes plan.Changes) {
+	t.Helper()
+	for _, part := range changes.Gone {
+		table.Set(part.Key(), nft.Ruleset{})
+	}
+	for _, part := range changes.Set {
+		table.Set(part.Key(), host.Firewall(config, part))
+	}
+	if err := table.Apply(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+var elementList = regexp.MustCompile(`(?s)elements = \{ (.*?) \}`)
+
+// listed returns a table as nft shows it, in an order that does not depend on its history.
+func listed(t *testing.T, table string) []string {
+	text := elementList.ReplaceAllStringFunc(nettest.Sh(t, "nft -s list table inet "+table), func(list string) string {
+		members := strings.Split(strings.Join(strings.Fields(elementList.FindStringSubmatch(list)[1]), " "), ", ")
+		return fmt.Sprint(slices.Sorted(slices.Values(members)))
+	})
+	_, body, _ := strings.Cut(strings.TrimSuffix(strings.TrimSpace(text), "}"), "\n")
+	blocks := strings.Split(strings.TrimRight(body, "\n"), "\n\n")
+	slices.Sort(blocks)
+	return blocks
+}
+
+// expectPlan compares what we sent over netlink with what nft makes of our listing.
+func expectPlan(t *testing.T, planner *plan.Planner, when string) {
+	t.Helper()
+	var whole nft.Ruleset
+	for _, part := range planner.Parts() {
+		whole.Add(host.Firewall(config, part))
+	}
+	path := filepath.Join(t.TempDir(), "rules")
+	if err := os.WriteFile(path, []byte("table inet reference\ndelete table inet reference\n"+whole.Listing("reference")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	nettest.Sh(t, "nft -f "+path)
+	if diff := cmp.Diff(listed(t, "reference"), listed(t, config.Table)); diff != "" {
+		t.Fatalf("%s (-nft +ours):\n%s", when, diff)
+	}
+}
+
+func TestAnyHistoryGivesTheTableThatNftWouldLoad(t *testing.T) {
+	if !nettest.Isolate(t, "nft") {
+		return
+	}
+	const seed = 1
+	r, alarm := plantest.NewRandom(seed), nettest.NewAlarm()
+	planner, table := plantest.Plan(plantest.Node, r.Cluster()...), open(t, alarm.Ring)
+	apply(t, table, plan.Changes{Set: planner.Parts()})
+	handle := nettest.Sh(t, "nft -a list chain inet outflow refuse")
+	for step := range 200 {
+		if object := r.Object(); r.IntN(5) > 0 {
+			planner.Set(object)
+		} else {
+			planner.Delete(object.Ref())
+		}
+		planner.SetLocal(plan.Local{Serving: true, SwitchDown: step/50%2 == 1})
+		apply(t, table, planner.Update(time.Unix(int64(step), 0)))
+		if step%10 == 0 {
+			expectPlan(t, planner, fmt.Sprintf("seed %d, step %d", seed, step))
+		}
+	}
+	if now := nettest.Sh(t, "nft -a list chain inet outflow refuse"); now != handle {
+		t.Errorf("a rule that never changes was written again:\n%s\n%s", handle, now)
+	}
+	if alarm.Settle() {
+		t.Error("our own changes, or another table's, counted as tampering")
+	}
+}
+
+func TestTamperingIsNoticedAndUndone(t *testing.T) {
+	if !nettest.Isolate(t, "nft") {
+		return
+	}
+	alarm := nettest.NewAlarm()
+	planner, table := plantest.Plan(plantest.Node, plantest.NewRandom(2).Cluster()...), open(t, alarm.Ring)
+	apply(t, table, plan.Changes{Set: planner.Parts()})
+	for _, damage := range []string{
+		"flush ruleset",
+		"flush table inet outflow",
+		"insert rule inet outflow steer accept",
+		"flush map inet outflow pods4",
+		"add element inet outflow pods4 { 198.18.1.99 : accept }",
+		"flush set inet outflow inside4; add element inet outflow inside4 { 0.0.0.0/0 }",
+		"add chain inet outflow stranger { type filter hook forward priority 0; policy drop; }; add set inet outflow strange { type mark; }",
+		"add chain inet outflow guard { policy drop; }",
+		"add table inet outflow { flags dormant; }",
+		"flush chain inet outflow steer; delete chain inet outflow steer; add chain inet outflow steer { type filter hook input priority 0; }",
+	} {
+		nettest.Sh(t, "nft '"+damage+"'")
+		alarm.Wait(t, damage)
+		alarm.Settle()
+		if !table.Tampered() {
+			t.Errorf("%s went unnoticed", damage)
+		}
+		apply(t, table, plan.Changes{})
+		expectPlan(t, planner, damage)
+	}
+}
+
+func TestALargeTableGoesInAndARestartKeepsIt(t *testing.T) {
+	if !nettest.Isolate(t, "nft") {
+		return
+	}
+	policy := &plan.PolicyObject{Name: plan.Name{Name: "all"}}
+	objects := []plan.Object{policy, &plan.NamespaceObject{Name: "shop"}}
+	for i := range 4096 {
+		policy.Spec.DestSubnet = append(policy.Spec.DestSubnet, fmt.Sprintf("2001:db8:%x::/64", i))
+		objects = append(objects, &plan.PodObject{
+			Name: plan.Name{Namespace: "shop", Name: fmt.Sprint(i)}, Addrs: []netip.Addr{netip.AddrFrom4([4]byte{198, 18, byte(i >> 8), byte(i)})},
+		})
+	}
+	planner := plantest.Plan(plantest.Node, objects...)
+	apply(t, open(t, func() {}), plan.Changes{Set: planner.Parts()})
+	handle := nettest.Sh(t, "nft -a list table inet outflow | sed -n 1p")
+	apply(t, open(t, func() {}), plan.Changes{Set: planner.Parts()})
+	expectPlan(t, planner, "after a restart")
+	if now := nettest.Sh(t, "nft -a list table inet outflow | sed -n 1p"); now != handle {
+		t.Errorf("the table was made anew: %s, then %s", handle, now)
+	}
+}

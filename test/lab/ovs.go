@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 const (
@@ -38,7 +39,9 @@ func (l *Lab) startOVS(ctx context.Context, node string) error {
 		name: node + "/" + vswitchd, host: node,
 		args: []string{"nice", "-n", "-10", vswitchd, "--pidfile", "-vsyslog:off"}, // as ovs-ctl runs it
 		ready: func(ctx context.Context) error {
-			_, err := l.Run(ctx, node, "ovs-appctl", "version")
+			// After a change, and only then, ovs-vsctl waits until the switch has applied the whole database.
+			_, err := l.Run(ctx, node, "ovs-vsctl", fmt.Sprint("--timeout=", 2*Slowdown()),
+				"set", "Open_vSwitch", ".", fmt.Sprint("external_ids:lab-start=", time.Now().UnixNano()))
 			return err
 		},
 	})

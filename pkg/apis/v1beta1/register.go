@@ -25,6 +25,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&EgressAddress{}, &EgressAddressList{},
 		&EgressTunnel{}, &EgressTunnelList{},
 		&EgressClusterInfo{}, &EgressClusterInfoList{},
+		&EgressQuery{}, &EgressQueryList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

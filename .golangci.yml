@@ -6,6 +6,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    staticcheck:
+      checks: [all, -QF*, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022]
     depguard:
       rules:
         no-kubernetes:

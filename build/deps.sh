@@ -50,9 +50,10 @@ apt_unpack() {
 
 conda_install() {
   [ $# = 0 ] && return
-  echo "deps: installing $* in $TOOLS"
-  local prefix=$CACHE/conda/${1%%=*}
-  micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null
+  local prefix=$CACHE/conda-forge verb=create
+  [ -d "$prefix" ] && verb=install
+  echo "deps: installing $* in $prefix"
+  micromamba $verb -q -y -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null
   link_tools "$prefix"/bin/*
 }
 

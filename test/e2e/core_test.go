@@ -43,6 +43,7 @@ func TestCoreOtherTrafficNeverEntersTheBridge(t *testing.T) {
 	c := newCluster(t)
 	covered := c.pod("shop/covered", "node1", "app=web")
 	bystander, far := c.pod("shop/bystander", "node1"), c.pod("shop/far", "node2")
+	open := c.from(bystander.Name).connect()
 	c.mainGateway("node2", "node3")
 	got := c.readyPolicy("shop/web", viaMain, app("web"), `destSubnet: [0.0.0.0/0, "::/0"]`)
 	for _, pod := range []*lab.Pod{covered, bystander, far} {
@@ -51,6 +52,7 @@ func TestCoreOtherTrafficNeverEntersTheBridge(t *testing.T) {
 	c.serve("node2", lab.NodeIP("node2"))
 	coveredEntered, bystanderEntered, farEntered := c.watchBridge(covered), c.watchBridge(bystander), c.watchBridge(far)
 
+	c.stillSeenAs(open, lab.NodeIP("node1"))
 	c.from(bystander.Name).seenAs(lab.NodeIP("node1"))
 	c.from(far.Name).seenAs(lab.NodeIP("node2"))
 	c.from("node1").seenAs(lab.NodeIP("node1"))

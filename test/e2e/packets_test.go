@@ -142,6 +142,20 @@ func (p path) connect() []*traffic.Conn {
 	return conns
 }
 
+// stillSeenAs makes one more round trip on each connection.
+func (c *cluster) stillSeenAs(conns []*traffic.Conn, want lab.Addrs) {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(c.t.Context(), lab.Scale(patience))
+	defer cancel()
+	for _, conn := range conns {
+		source, err := conn.Ask(ctx)
+		c.must(err)
+		if got := source.Addr(); got != want.In(lab.FamilyOf(got)) {
+			c.t.Errorf("the connection to %v is seen as %v, want %v", conn.RemoteAddr(), got, want)
+		}
+	}
+}
+
 // streams starts a UDP stream in each family, and waits until all flow. They end with the test.
 func (p path) streams(interval time.Duration) []*traffic.Stream {
 	p.c.t.Helper()

@@ -4,7 +4,7 @@ export PATH := $(PATH):/usr/sbin:/sbin:$(TOOLS)
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
 
-.PHONY: build deps test e2e test-kernel test-kernel-core demo lint generate
+.PHONY: build deps test e2e test-kernel test-kernel-core demo lint generate dist
 
 build:
 	go build -o bin/ ./cmd/...
@@ -34,5 +34,9 @@ lint:
 	go vet ./...
 	$(TOOLS)/golangci-lint run
 
+# The chart takes its CRDs from crds, so that goes first.
 generate:
-	go generate ./...
+	go generate ./crds ./...
+
+dist:
+	build/dist.sh

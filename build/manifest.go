@@ -3,6 +3,8 @@ package build
 
 import _ "embed"
 
+//go:generate ./generate.sh
+
 // Manifest is the plain manifest. The lab runs the programs under its access rules.
 //
 //go:embed outflow.yaml

@@ -3032,7 +3032,7 @@ rules:
   verbs: [get]
 - apiGroups: [egressgateway.spidernet.io]
   resources: [egresspolicies, egressclusterpolicies, egressaddresses, egresstunnels, egressclusterinfos, egressqueries]
-  verbs: [list, watch]
+  verbs: [get, list, watch]
 - apiGroups: [egressgateway.spidernet.io]
   resources: [egresstunnels/status, egressqueries/status]
   verbs: [patch]

@@ -290,7 +290,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     helm.sh/resource-policy: keep
-  name: egressclusterinfoes.egressgateway.spidernet.io
+  name: egressclusterinfos.egressgateway.spidernet.io
 spec:
   group: egressgateway.spidernet.io
   names:
@@ -298,7 +298,7 @@ spec:
     - outflow
     kind: EgressClusterInfo
     listKind: EgressClusterInfoList
-    plural: egressclusterinfoes
+    plural: egressclusterinfos
     shortNames:
     - egci
     singular: egressclusterinfo

@@ -11,7 +11,7 @@ const ClusterInfoName = "default"
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:resource:scope=Cluster,shortName=egci,categories=outflow
+// +kubebuilder:resource:path=egressclusterinfos,scope=Cluster,shortName=egci,categories=outflow
 // +kubebuilder:validation:XValidation:rule="self.metadata.name == 'default'",message="there is one EgressClusterInfo: set metadata.name to default"
 // +kubebuilder:printcolumn:name="Pods",type=string,JSONPath=`.status.podCIDR`
 // +kubebuilder:printcolumn:name="Services",type=string,JSONPath=`.status.clusterIP`

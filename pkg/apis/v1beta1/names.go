@@ -21,5 +21,6 @@ const (
 	AddressAnnotation = "egressgateway.spidernet.io/allocated"
 )
 
-// ConditionReady is the condition that says whether an object works.
-const ConditionReady = "Ready"
+// StartupTaint keeps pods off a node until its agent has applied the policies. An admin may have
+// the kubelet set it; the controller removes it.
+const StartupTaint = "egressgateway.spidernet.io/agent-not-ready"

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
-  name: egressclusterinfoes.egressgateway.spidernet.io
+  name: egressclusterinfos.egressgateway.spidernet.io
 spec:
   group: egressgateway.spidernet.io
   names:
@@ -12,7 +12,7 @@ spec:
     - outflow
     kind: EgressClusterInfo
     listKind: EgressClusterInfoList
-    plural: egressclusterinfoes
+    plural: egressclusterinfos
     shortNames:
     - egci
     singular: egressclusterinfo

@@ -33,6 +33,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(agentCommand())
+	root.AddCommand(agentCommand(), controllerCommand())
 	return root
 }

@@ -5,9 +5,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -45,18 +42,8 @@ func apply(t *testing.T, table *nft.Table[plan.Key], changes plan.Changes) {
 	}
 }
 
-var elementList = regexp.MustCompile(`(?s)elements = \{ (.*?) \}`)
-
-// listed returns a table as nft shows it, in an order that does not depend on its history.
 func listed(t *testing.T, table string) []string {
-	text := elementList.ReplaceAllStringFunc(nettest.Sh(t, "nft -s list table inet "+table), func(list string) string {
-		members := strings.Split(strings.Join(strings.Fields(elementList.FindStringSubmatch(list)[1]), " "), ", ")
-		return fmt.Sprint(slices.Sorted(slices.Values(members)))
-	})
-	_, body, _ := strings.Cut(strings.TrimSuffix(strings.TrimSpace(text), "}"), "\n")
-	blocks := strings.Split(strings.TrimRight(body, "\n"), "\n\n")
-	slices.Sort(blocks)
-	return blocks
+	return nettest.SortedTable(nettest.Sh(t, "nft -s list table inet "+table))
 }
 
 // expectPlan compares what we sent over netlink with what nft makes of our listing.

@@ -2,9 +2,10 @@ package lab
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/outflow-io/outflow/test/nettest"
 )
 
 // listDatapath prints all that an agent keeps on a node, without counters.
@@ -19,25 +20,16 @@ const listDatapath = `set -e
 	done
 	nft -s list table inet outflow`
 
-var elementList = regexp.MustCompile(`(?s)elements = \{.*?\}`)
-
 // DatapathOf returns a node's flows, groups, meters, ports, rules, routes and nftables table, as
 // sorted lines that depend on neither its traffic nor its history.
 func (l *Lab) DatapathOf(ctx context.Context, node string) ([]string, error) {
 	out, err := l.Run(ctx, node, "sh", "-c", listDatapath)
-	switched, table, _ := strings.Cut(out, "table inet outflow {\n")
-	table = elementList.ReplaceAllStringFunc(table, func(list string) string {
-		members := strings.Split(strings.Join(strings.Fields(strings.Trim(list[len("elements = "):], "{}")), " "), ", ")
-		return strings.Join(slices.Sorted(slices.Values(members)), ", ")
-	})
+	switched, table, _ := strings.Cut(out, "table inet")
 	lines := slices.DeleteFunc(strings.Split(switched, "\n"), func(line string) bool {
 		return line == "" || strings.HasPrefix(line, "OFPST_")
 	})
-	for block := range strings.SplitSeq(strings.TrimSuffix(table, "}\n"), "\n\n") {
-		lines = append(lines, strings.Join(strings.Fields(block), " "))
-	}
 	slices.Sort(lines)
-	return lines, err
+	return append(lines, nettest.SortedTable(table)...), err
 }
 
 // Damage is something that another program might do to a node's datapath.

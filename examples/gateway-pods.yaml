@@ -1,0 +1,33 @@
+# The pods of namespace "blue" leave through gateway pods, which see each client's own address.
+#
+# A gateway pod can run any image that forwards and translates, such as a NAT box or a VPN client:
+#
+#   sysctl -w net.ipv4.ip_forward=1
+#   iptables -t nat -A POSTROUTING -o net1 -j SNAT --to 192.0.2.70
+apiVersion: egressgateway.spidernet.io/v1beta1
+kind: EgressGateway
+metadata:
+  name: blue
+spec:
+  nextHops:
+    pods:
+      namespace: egress-infra
+      selector:
+        matchLabels: {app: blue-gateway}
+  allowedNamespaces:
+    matchLabels: {kubernetes.io/metadata.name: blue}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: blue
+---
+apiVersion: egressgateway.spidernet.io/v1beta1
+kind: EgressPolicy
+metadata:
+  namespace: blue
+  name: everything
+spec:
+  egressGatewayName: blue
+  appliedTo:
+    podSelector: {}

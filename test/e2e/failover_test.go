@@ -69,17 +69,19 @@ func (c *cluster) standsBy(node string) {
 // heldBy waits until just one node answers for an address, and the router sends to that node.
 func (c *cluster) heldBy(ip lab.Addrs, node string) {
 	c.t.Helper()
-	c.eventually(func(ctx context.Context) error {
-		for _, addr := range ip.Each(c.Families) {
-			if routed, err := c.RoutedTo(ctx, addr); err != nil || routed != node && routed != "" {
-				return errors.Join(err, fmt.Errorf("the router sends %s to %q, want %s", addr, routed, node))
-			}
-			if holders, err := c.Holders(ctx, addr); err != nil || !slices.Equal(holders, []string{node}) {
-				return errors.Join(err, fmt.Errorf("%v answer for %s, want %s", holders, addr, node))
-			}
+	c.eventually(func(ctx context.Context) error { return c.isHeldBy(ctx, ip, node) })
+}
+
+func (c *cluster) isHeldBy(ctx context.Context, ip lab.Addrs, node string) error {
+	for _, addr := range ip.Each(c.Families) {
+		if routed, err := c.RoutedTo(ctx, addr); err != nil || routed != node && routed != "" {
+			return errors.Join(err, fmt.Errorf("the router sends %s to %q, want %s", addr, routed, node))
 		}
-		return nil
-	})
+		if holders, err := c.Holders(ctx, addr); err != nil || !slices.Equal(holders, []string{node}) {
+			return errors.Join(err, fmt.Errorf("%v answer for %s, want %s", holders, addr, node))
+		}
+	}
+	return nil
 }
 
 // carryOn checks that connections still work, with the same address.

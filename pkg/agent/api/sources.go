@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/plan"
@@ -92,10 +94,8 @@ func (s source) run(ctx context.Context, in *inbox, fail func(error)) {
 	plain := cache.NewFilteredListWatchFromClient(s.client, s.resource, metav1.NamespaceAll, func(options *metav1.ListOptions) {
 		options.FieldSelector, options.LabelSelector = s.fields.String(), s.labels
 	})
-	// The reflector deals with what a live server answers, such as a version that has expired.
-	check := func(err error) error {
-		var answer apierrors.APIStatus
-		if err != nil && ctx.Err() == nil && (!errors.As(err, &answer) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+	check := func(err error, mendable bool) error {
+		if err != nil && !mendable && ctx.Err() == nil {
 			fail(fmt.Errorf("watch %s: %w", s.resource, err))
 		}
 		return err
@@ -106,12 +106,15 @@ func (s source) run(ctx context.Context, in *inbox, fail func(error)) {
 				options.ResourceVersion = "" // A lagging server's list would take the node back in time.
 			}
 			list, err := plain.ListWithContext(ctx, options)
-			return list, check(err)
+			return list, check(err, apierrors.IsResourceExpired(err))
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			events, err := plain.WatchWithContext(ctx, options)
-			return events, check(err)
+			var refusal apierrors.APIStatus // After one, the reflector lists.
+			return events, check(err, errors.As(err, &refusal))
 		},
 	}
-	cache.NewReflectorWithOptions(checked, s.example, store{in, s.scope}, cache.ReflectorOptions{Name: s.resource}).RunWithContext(ctx)
+	// What matters of the reflector's complaints is logged once, as the connection's fault.
+	quiet := klog.NewContext(ctx, logr.Discard())
+	cache.NewReflectorWithOptions(checked, s.example, store{in, s.scope}, cache.ReflectorOptions{Name: s.resource}).RunWithContext(quiet)
 }

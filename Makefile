@@ -1,10 +1,12 @@
-TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/outflow/tools/bin
-export PATH := $(PATH):/usr/sbin:/sbin:$(TOOLS)
+# Where `make deps` puts what it does not take from apt-get install.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/outflow
+export PATH := $(PATH):/usr/sbin:/sbin:$(CACHE)/tools/bin
+export OVS_PKGDATADIR = $(realpath $(CACHE)/ovs/usr/share/openvswitch)
 
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
 
-.PHONY: build deps test e2e test-kernel test-kernel-core demo lint generate dist
+.PHONY: build deps test e2e test-kernel test-kernel-core demo lint generate dist race
 
 build:
 	go build -o bin/ ./cmd/...
@@ -14,6 +16,11 @@ deps:
 
 test: deps
 	go test -p 1 -timeout 20m -run '$(value RUN)' $(or $(PKG),./...)
+
+# The race detector needs everything compiled again, which for Kubernetes' libraries takes minutes.
+# So it runs on the packages that import none of them.
+race: deps
+	go test -race $$(go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | awk '!/k8s\.io\// && sub(/\.test$$/, "", $$1) {print $$1}')
 
 e2e: PKG = ./test/e2e
 e2e: test
@@ -32,7 +39,7 @@ demo: deps build
 lint:
 	@build/deps.sh lint
 	go vet ./...
-	$(TOOLS)/golangci-lint run
+	$(CACHE)/tools/bin/golangci-lint run
 
 # The chart takes its CRDs from crds, so that goes first.
 generate:

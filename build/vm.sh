@@ -46,7 +46,7 @@ INIT
 
 # The second stage runs the command, and writes its status to the second serial port.
 {
-  for name in HOME PATH CI XDG_CACHE_HOME KUBEBUILDER_ASSETS "${!OUTFLOW_@}"; do
+  for name in HOME PATH CI XDG_CACHE_HOME KUBEBUILDER_ASSETS OVS_PKGDATADIR "${!OUTFLOW_@}"; do
     [ -z "${!name:-}" ] || printf 'export %s=%q\n' "$name" "${!name}"
   done
   cat <<GUEST

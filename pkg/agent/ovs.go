@@ -159,7 +159,7 @@ func (a *Agent) attach(ctx context.Context, d dialed) {
 	}
 	reread := o.reread
 	a.background.Go(func() { a.watchSwitch(d.conn, reread) })
-	a.background.Go(func() { a.obeyForgets(ctx, d.conn) })
+	a.background.Go(func() { a.hearForgets(d.conn) })
 }
 
 // watchSwitch passes the bridge's events on. A peer's death goes straight to the keeper.

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/outflow-io/outflow/flows"
@@ -21,19 +23,29 @@ import (
 // and the deleting are done beside the loop, and only the judging in it.
 type sweeper struct {
 	sweep
-	// served has the tunnel ids that have connections in a zone of this node.
-	served map[plan.TunnelID]bool
+	// served has the zones of the addresses and gateway pods that this node serves.
+	served map[uint16]bool
 	// listing delivers the sweep that is under way, if one is.
 	listing chan listed
 	// rested is when the next may begin.
 	rested time.Time
+
+	mu sync.Mutex
+	// told are the translations that other nodes have said are over.
+	told []translations
 }
 
 // sweep is the work that has piled up.
 type sweep struct {
 	due, unguarded bool
 	released       []plan.Release
-	zones          []uint16
+	over           []translations
+}
+
+// translations are a pod's connections in one of the bridge's zones or, with no source, all of them.
+type translations struct {
+	zone   uint16
+	source netip.Addr
 }
 
 type listed struct {
@@ -49,14 +61,15 @@ const breather = 4
 
 func (s *sweeper) note(config settings.Settings, changes plan.Changes) {
 	if s.served == nil {
-		s.served = map[plan.TunnelID]bool{}
+		s.served = map[uint16]bool{}
 	}
 	serve := func(id plan.TunnelID, served bool) {
-		if s.served[id] && !served {
-			s.zones, s.due = append(s.zones, config.Zone(uint32(id))), true
+		zone := config.Zone(uint32(id))
+		if s.served[zone] && !served {
+			s.over = append(s.over, translations{zone: zone})
 		}
-		if delete(s.served, id); served {
-			s.served[id] = true
+		if delete(s.served, zone); served {
+			s.served[zone] = true
 		}
 	}
 	for i, part := range slices.Concat(changes.Gone, changes.Set) {
@@ -71,7 +84,23 @@ func (s *sweeper) note(config settings.Settings, changes plan.Changes) {
 		}
 	}
 	s.released = append(s.released, changes.Released...)
-	s.due = s.due || len(s.released) > 0
+}
+
+// hearForgets takes other nodes' word that a pod has stopped using an address.
+func (a *Agent) hearForgets(conn *of.Conn) {
+	for s := &a.sweeper; ; {
+		select {
+		case <-conn.Done():
+			return
+		case packet := <-conn.PacketIns():
+			if id, source, ok := flows.ParseForget(packet.Frame); ok {
+				s.mu.Lock()
+				s.told = append(s.told, translations{a.Settings.Zone(uint32(id)), source})
+				s.mu.Unlock()
+				a.wake()
+			}
+		}
+	}
 }
 
 // sweep judges a finished listing, and starts the next if one is due.
@@ -85,10 +114,19 @@ func (a *Agent) sweep(ctx context.Context) {
 		s.listing = nil
 		a.judge(ctx, l)
 	}
-	if s.listing != nil || !s.due {
+	s.mu.Lock()
+	s.over, s.told = append(s.over, s.told...), nil
+	s.mu.Unlock()
+	if s.listing != nil || !s.due && len(s.released)+len(s.over) == 0 {
 		return
 	}
-	work, node, outcome, rested := s.sweep, a.planner.Node(), make(chan listed, 1), s.rested
+	over := map[translations]bool{}
+	for _, t := range s.over {
+		if t.source.IsValid() || !s.served[t.zone] {
+			over[t] = true
+		}
+	}
+	work, node, conn, outcome, rested := s.sweep, a.planner.Node(), a.ovs.conn, make(chan listed, 1), s.rested
 	s.sweep, s.listing = sweep{}, outcome
 	a.background.Go(func() {
 		select {
@@ -96,7 +134,14 @@ func (a *Agent) sweep(ctx context.Context) {
 		case <-time.After(time.Until(rested)):
 		}
 		began := time.Now()
-		suspects, err := conntrack.List(func(e conntrack.Entry) bool { return host.Suspect(a.Settings, node, e) })
+		// The kernel datapath's zones are in this table too. OVS could flush them, but it would
+		// read the table on the thread that also has to notice a dead gateway.
+		suspects, err := conntrack.List(func(e conntrack.Entry) bool {
+			return host.Suspect(a.Settings, node, e) || over[translations{zone: e.Zone}] || over[translations{e.Zone, e.Original.From.Addr()}]
+		})
+		if a.Datapath == "netdev" && conn != nil {
+			warnUnswept(ctx, flushUserspace(ctx, conn, slices.Collect(maps.Keys(over))))
+		}
 		outcome <- listed{work, suspects, err, time.Since(began)}
 		a.wake()
 	})
@@ -107,76 +152,53 @@ func (a *Agent) judge(ctx context.Context, l listed) {
 	s.rested = time.Now().Add(breather * l.took)
 	if l.err != nil {
 		slog.Warn("Cannot read the host's connections; trying again", "error", l.err)
-		s.due, s.rested = true, time.Now().Add(time.Second)
+		s.due, s.unguarded, s.rested = true, s.unguarded || l.unguarded, time.Now().Add(time.Second)
+		s.released, s.over = append(s.released, l.released...), append(s.over, l.over...)
+		return
 	}
 	active := map[netip.Addr]bool{}
 	stale := slices.DeleteFunc(l.suspects, func(e conntrack.Entry) bool {
-		if host.Marked(a.Settings, e) {
+		if e.Zone == 0 && host.Marked(a.Settings, e) {
 			active[e.Original.From.Addr()] = true
 		}
-		return !host.Stale(a.Settings, a.planner, e, l.unguarded)
+		return e.Zone == 0 && !host.Stale(a.Settings, a.planner, e, l.unguarded)
 	})
-	// To flush by pod, a gateway reads its whole table, so it is asked only for pods that did connect.
+	// A gateway has to read its whole table for this, so it is told only of pods that did connect.
 	var forgets []of.PacketOut
 	for _, release := range l.released {
 		for _, node := range release.Nodes {
-			if active[release.Source] {
+			if active[release.Source] && a.ovs.conn != nil {
 				forgets = append(forgets, flows.Forget(node, release.ID, release.Source))
 			}
 		}
 	}
-	zones := slices.DeleteFunc(l.zones, func(zone uint16) bool { return s.uses(a.Settings, zone) })
-	if len(stale)+len(forgets)+len(zones) == 0 {
-		return
-	}
-	conn := a.ovs.conn
-	a.background.Go(func() {
-		if err := errors.Join(conntrack.Delete(stale), flush(ctx, conn, forgets, zones)); err != nil && ctx.Err() == nil {
-			slog.Warn("Cannot remove outdated connections; they will time out", "error", err)
-		}
-	})
-}
-
-func (s *sweeper) uses(config settings.Settings, zone uint16) bool {
-	for id := range s.served {
-		if config.Zone(uint32(id)) == zone {
-			return true
-		}
-	}
-	return false
-}
-
-func flush(ctx context.Context, conn *of.Conn, forgets []of.PacketOut, zones []uint16) error {
-	if conn == nil {
-		return nil
-	}
-	for _, packet := range forgets {
-		if err := conn.SendPacket(ctx, packet); err != nil {
-			return err
-		}
-	}
-	for _, zone := range zones {
-		if err := conn.FlushZone(ctx, zone); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// obeyForgets flushes the connections of pods that other nodes say have stopped using an address.
-func (a *Agent) obeyForgets(ctx context.Context, conn *of.Conn) {
-	for {
-		select {
-		case <-conn.Done():
-			return
-		case packet := <-conn.PacketIns():
-			id, source, ok := flows.ParseForget(packet.Frame)
-			if !ok {
-				continue
+	if conn := a.ovs.conn; len(stale)+len(forgets) > 0 {
+		a.background.Go(func() {
+			err := conntrack.Delete(stale)
+			for _, packet := range forgets {
+				err = cmp.Or(conn.SendPacket(ctx, packet), err)
 			}
-			if err := conn.FlushConnections(ctx, a.Settings.Zone(uint32(id)), of.CTFilter{Original: of.Tuple{Source: source}}); err != nil && ctx.Err() == nil {
-				slog.Warn("Cannot remove a pod's connections; they will time out", "pod", source, "error", err)
-			}
+			warnUnswept(ctx, err)
+		})
+	}
+}
+
+func flushUserspace(ctx context.Context, conn *of.Conn, over []translations) (err error) {
+	for _, t := range over {
+		if !t.source.IsValid() {
+			err = cmp.Or(conn.FlushZone(ctx, t.zone), err)
+			continue
 		}
+		// ICMP is left to time out: before 3.1.5, ovs-vswitchd aborts if a filter matches an ICMPv6 entry.
+		for _, protocol := range []of.Protocol{of.TCP, of.UDP, of.SCTP} {
+			err = cmp.Or(conn.FlushConnections(ctx, t.zone, of.CTFilter{Protocol: protocol, Original: of.Tuple{Source: t.source}}), err)
+		}
+	}
+	return err
+}
+
+func warnUnswept(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("Cannot remove outdated connections; they will time out", "error", err)
 	}
 }

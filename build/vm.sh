@@ -10,6 +10,7 @@ set -euo pipefail
 : "${VM_SECONDS:=3600}" "${VM_MEMORY:=4G}" "${VM_CPUS:=2}"
 # Emulation works everywhere, and is about ten times slower. VM_ACCEL=kvm is for machines with KVM.
 : "${VM_ACCEL:=tcg,thread=multi}"
+# VM_QEMU_ARGS adds arguments, such as a disk.
 [[ $VM_ACCEL == tcg* ]] && : "${OUTFLOW_LAB_SLOWDOWN:=10}"
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -70,7 +71,7 @@ timeout --foreground "$VM_SECONDS" qemu-system-x86_64 -accel "$VM_ACCEL" -smp "$
   -nodefaults -display none -no-reboot -serial stdio -serial "file:$WORK/status" \
   -kernel "$KERNEL/boot/vmlinuz-$VERSION" -initrd "$WORK/initrd.img" \
   -append 'console=ttyS0 loglevel=2 panic=-1 mitigations=off' \
-  -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap </dev/null || true
+  ${VM_QEMU_ARGS:-} -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap </dev/null || true
 status=$(tr -dc 0-9 <"$WORK/status")
 [ -n "$status" ] || echo "vm: the guest crashed, or had not finished after $VM_SECONDS s" >&2
 exit "${status:-1}"

@@ -131,16 +131,18 @@ func (l *Lab) spawn(p program) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close()
 
 	cmd := l.Command(context.Background(), p.host, p.args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		return err
+		return errors.Join(err, log.Close())
 	}
 	started := identify(cmd.Process.Pid)
-	go func() { _ = cmd.Wait() }() // its log says how it ended
+	go func() {
+		defer log.Close()
+		fmt.Fprintf(log, "lab: %s has ended: %v\n", p.name, cmd.Wait())
+	}()
 	return writeJSON(pidFile(p.name), started)
 }
 

@@ -3160,6 +3160,7 @@ spec:
         - "--state-dir=/var/lib/outflow"
         - --cni-conf-dir=/host/cni/net.d
         - --cni-bin-dir=/host/cni/bin
+        - --cni-cache-dir=/host/cni/results
         - "--ovs-rundir=/host/run/antrea/openvswitch"
         - "--ovs-rundir=/host/run/openvswitch"
         - --ovs-rundir=/run/outflow/ovs
@@ -3195,6 +3196,7 @@ spec:
         - {name: run, mountPath: /run/outflow}
         - {name: cni-conf, mountPath: /host/cni/net.d}
         - {name: cni-bin, mountPath: /host/cni/bin}
+        - {name: cni-cache, mountPath: /host/cni/results}
         # A mount of Open vSwitch's own directory would go stale when its service makes it anew.
         - {name: host-run, mountPath: /host/run, readOnly: true, mountPropagation: HostToContainer}
         # A container's own /proc/sys is read-only.
@@ -3206,6 +3208,7 @@ spec:
       - {name: run, hostPath: {path: /run/outflow, type: DirectoryOrCreate}}
       - {name: cni-conf, hostPath: {path: "/etc/cni/net.d", type: DirectoryOrCreate}}
       - {name: cni-bin, hostPath: {path: "/opt/cni/bin", type: DirectoryOrCreate}}
+      - {name: cni-cache, hostPath: {path: /var/lib/cni/results, type: DirectoryOrCreate}}
       - {name: host-run, hostPath: {path: /run, type: Directory}}
       - {name: sysctls, hostPath: {path: /proc/sys/net, type: Directory}}
       - {name: xtables-lock, hostPath: {path: /run/xtables.lock, type: FileOrCreate}}

@@ -32,9 +32,14 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&config.Namespace, "namespace", "outflow-system", "namespace of the agents' leases")
 	flags.StringVar(&config.Datapath, "datapath", "system", "Open vSwitch datapath: system (the kernel's) or netdev (userspace)")
 	flags.StringVar(&healthAddress, "health-address", "127.0.0.1:9691", "address of /healthz and /readyz")
+	flags.StringVar(&config.CiliumSocket, "cilium-socket", "/run/cilium/cilium.sock", "where Cilium, if the node runs it, tells its routing mode")
+	cleanup := flags.Bool("cleanup", false, "clean the node instead of running it, and be ready once it is clean")
 	dirs, settings := nodeDirFlags(flags), settingsFlags(flags)
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *cleanup {
+			return retire(command.Context(), nodeToClean(dirs, *settings), healthAddress)
+		}
 		if config.Node == "" {
 			return errors.New("--node-name or $NODE_NAME must name this node")
 		}

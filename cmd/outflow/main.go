@@ -30,9 +30,11 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "outflow",
 		Short:         "Outflow gives chosen pods a stable source address outside the cluster",
+		Version:       programVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(agentCommand(), controllerCommand())
+	root.AddCommand(ovsCommand(), cleanupCommand(), uninstallCommand(), versionCommand())
 	return root
 }

@@ -43,17 +43,18 @@ func settingsFlags(flags *pflag.FlagSet) *settings.Settings {
 // nodeDirs are the directories of a node that Outflow uses.
 type nodeDirs struct {
 	cni.Dirs
-	ovs             []string
-	cniBin, cniConf string
+	ovs                       []string
+	cniBin, cniConf, cniCache string
 }
 
 func nodeDirFlags(flags *pflag.FlagSet) *nodeDirs {
 	var d nodeDirs
-	flags.StringSliceVar(&d.ovs, "ovs-rundir", []string{"/run/antrea/openvswitch", "/run/openvswitch"},
+	flags.StringSliceVar(&d.ovs, "ovs-rundir", []string{"/run/antrea/openvswitch", "/run/openvswitch", "/run/outflow/ovs"},
 		"where Open vSwitch may have its sockets; the first that answers is joined")
 	flags.StringVar(&d.State, "state-dir", "/var/lib/outflow", "directory for what must survive a reboot")
 	flags.StringVar(&d.Run, "run-dir", "/run/outflow", "directory for what must not")
 	flags.StringVar(&d.cniBin, "cni-bin-dir", "/opt/cni/bin", "directory of the CNI plugins")
 	flags.StringVar(&d.cniConf, "cni-conf-dir", "/etc/cni/net.d", "directory of the CNI's configuration; empty to chain no plugin")
+	flags.StringVar(&d.cniCache, "cni-cache-dir", "/var/lib/cni/results", "directory where the container runtime remembers its pods' CNI configurations")
 	return &d
 }

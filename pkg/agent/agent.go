@@ -22,6 +22,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/announce"
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/pkg/cnimode"
 	"github.com/outflow-io/outflow/pkg/failover"
 	"github.com/outflow-io/outflow/pkg/plan"
 	"github.com/outflow-io/outflow/pkg/settings"
@@ -42,6 +43,8 @@ type Config struct {
 	Dirs cni.Dirs
 	// Plugin is the program that is copied to CNIBinDir. An empty CNIConfDir leaves the CNI alone.
 	Plugin, CNIBinDir, CNIConfDir string
+	// CiliumSocket is where Cilium, if the node runs it, tells its routing mode.
+	CiliumSocket string
 }
 
 const (
@@ -78,6 +81,7 @@ type Agent struct {
 	duties    duties
 	sweeper   sweeper
 	reporter  *reporter
+	cniMode   cnimode.Watcher
 	// applied are the versions whose effects are in the datapath.
 	applied v1beta1.Applied
 }
@@ -131,6 +135,9 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.reporter = newReporter(a.api, a.journal, a.Dirs)
 	a.background.Go(func() { a.api.Run(ctx) })
 	a.background.Go(func() { a.reporter.run(ctx) })
+	a.background.Go(func() {
+		a.cniMode.Run(ctx, cnimode.Sources{Annotations: a.api.NodeAnnotations, CiliumSocket: a.CiliumSocket}, a.wake)
+	})
 	a.loop(ctx)
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // report hands the reporter the node's status. Without urgent, versions alone are not worth a write:
 // they have moved for events that changed nothing here.
 func (a *Agent) report(fault, saving error, urgent bool) {
-	if fault == nil && a.news.Fresh && urgent {
+	if _, looked := a.cniMode.Fault(); looked && fault == nil && a.news.Fresh && urgent {
 		a.applied = a.news.Versions
 	}
 	status := v1beta1.TunnelStatus{Applied: a.applied, Problems: a.problems(saving)}
@@ -112,6 +112,8 @@ func (a *Agent) problems(saving error) []v1beta1.Problem {
 	for _, fault := range a.forwarded.Faults {
 		add(plan.Problem{Reason: "ForwardingBlocked", Message: fault})
 	}
+	mode, _ := a.cniMode.Fault()
+	add(plan.Problem{Reason: "UnsupportedCNIMode", Message: mode})
 	add(plan.Problem{Reason: "PluginNotChained", Message: a.chained.Fault})
 	if saving != nil {
 		add(plan.Problem{Reason: "StateNotSaved", Message: oneLine(saving)})

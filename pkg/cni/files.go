@@ -48,6 +48,11 @@ func (d Dirs) Make() error {
 	return errors.Join(os.MkdirAll(d.State, 0o700), os.MkdirAll(d.sandboxes(), 0o700))
 }
 
+// Remove deletes the gate, the sandboxes and the socket.
+func (d Dirs) Remove() error {
+	return errors.Join(os.RemoveAll(d.gate()), os.RemoveAll(d.sandboxes()), os.RemoveAll(d.Socket()))
+}
+
 // Sandbox is a pod's network, from ADD to DEL.
 type Sandbox struct {
 	Format    int          `json:"format"`

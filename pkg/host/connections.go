@@ -16,6 +16,14 @@ func Suspect(s settings.Settings, node *plan.Node, e conntrack.Entry) bool {
 // Marked reports whether a policy covered the connection when it began.
 func Marked(s settings.Settings, e conntrack.Entry) bool { return e.Mark&s.ConntrackMark != 0 }
 
+// Ours reports whether a connection exists only because of Outflow.
+func Ours(s settings.Settings, e conntrack.Entry) bool {
+	if e.Zone == 0 {
+		return Marked(s, e) || inTransit(s, e)
+	}
+	return e.Zone >= s.FirstZone && e.Zone-s.FirstZone < settings.Zones
+}
+
 func inTransit(s settings.Settings, e conntrack.Entry) bool {
 	return s.Transit4.Contains(e.Original.From.Addr()) || s.Transit6.Contains(e.Original.From.Addr())
 }

@@ -34,6 +34,7 @@ spec:
         - {{ print "--state-dir=" .Values.agent.stateDir | quote }}
         - --cni-conf-dir=/host/cni/net.d
         - --cni-bin-dir=/host/cni/bin
+        - --cni-cache-dir=/host/cni/results
         {{- range .Values.ovs.runDirs }}
         - {{ print "--ovs-rundir=/host" . | quote }}
         {{- end }}
@@ -59,6 +60,7 @@ spec:
         - {name: run, mountPath: /run/outflow}
         - {name: cni-conf, mountPath: /host/cni/net.d}
         - {name: cni-bin, mountPath: /host/cni/bin}
+        - {name: cni-cache, mountPath: /host/cni/results}
         # A mount of Open vSwitch's own directory would go stale when its service makes it anew.
         - {name: host-run, mountPath: /host/run, readOnly: true, mountPropagation: HostToContainer}
         # A container's own /proc/sys is read-only.
@@ -72,6 +74,7 @@ spec:
       - {name: run, hostPath: {path: /run/outflow, type: DirectoryOrCreate}}
       - {name: cni-conf, hostPath: {path: {{ quote .Values.cni.confDir }}, type: DirectoryOrCreate}}
       - {name: cni-bin, hostPath: {path: {{ quote .Values.cni.binDir }}, type: DirectoryOrCreate}}
+      - {name: cni-cache, hostPath: {path: /var/lib/cni/results, type: DirectoryOrCreate}}
       - {name: host-run, hostPath: {path: /run, type: Directory}}
       - {name: sysctls, hostPath: {path: /proc/sys/net, type: Directory}}
       - {name: xtables-lock, hostPath: {path: /run/xtables.lock, type: FileOrCreate}}

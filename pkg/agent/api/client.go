@@ -50,7 +50,7 @@ func New(config *rest.Config, node, namespace string, wake func()) (*Client, err
 		inbox: &inbox{node: node, wake: wake, roleChanged: make(chan struct{}, 1)},
 	}
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Pod{}, &corev1.PodList{}, &corev1.Namespace{}, &corev1.NamespaceList{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Namespace{}, &corev1.NamespaceList{})
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	if err := errors.Join(coordinationv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
 		return nil, err
@@ -147,6 +147,15 @@ func (c *Client) renew(ctx context.Context) (time.Duration, error) {
 		return 0, fmt.Errorf("renew lease %s/%s: %w", c.namespace, lease.Name, err)
 	}
 	return period, nil
+}
+
+// NodeAnnotations reads those of the node's Node, from the API server's cache.
+func (c *Client) NodeAnnotations(ctx context.Context) (map[string]string, error) {
+	var node corev1.Node
+	if err := c.core.Get().Resource("nodes").Name(c.node).Param("resourceVersion", "0").Do(ctx).Into(&node); err != nil {
+		return nil, fmt.Errorf("read Node %s: %w", c.node, err)
+	}
+	return node.Annotations, nil
 }
 
 // Report replaces the status of the node's EgressTunnel.

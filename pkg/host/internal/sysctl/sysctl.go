@@ -2,6 +2,7 @@
 package sysctl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,8 +22,12 @@ func IPv4(name, value string) Setting { return Setting{"ipv4", name, value} }
 // IPv6 returns a setting of net.ipv6.conf.
 func IPv6(name, value string) Setting { return Setting{"ipv6", name, value} }
 
+// root can be moved because a container's /proc/sys is read-only. Wherever it is mounted, it shows
+// the network namespace of the thread that reads it.
+var root = cmp.Or(os.Getenv("OUTFLOW_PROC_SYS_NET"), "/proc/sys/net")
+
 func (s Setting) path(link string) string {
-	return filepath.Join("/proc/sys/net", s.Family, "conf", link, s.Name)
+	return filepath.Join(root, s.Family, "conf", link, s.Name)
 }
 
 // Holds reports whether link has the setting.

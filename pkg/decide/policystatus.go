@@ -74,7 +74,10 @@ func (f *fleet) judge(p *policy, status *v1beta1.PolicyStatus) *verdict {
 	if p.refused != nil {
 		return p.refused
 	}
-	if v := cmp.Or(p.firstOf(f.whyUnserved), f.fault, f.problems[p.Key], p.firstOf(f.whyUnreachable)); v != nil {
+	if v := p.firstOf(f.whyUnserved); v != nil {
+		return v
+	}
+	if v := cmp.Or(f.fault, f.problems[p.Key], p.firstOf(f.whyUnreachable)); v != nil {
 		return v
 	}
 	// A policy that works goes on working while a standby, a fellow owner or a node's range is

@@ -47,7 +47,7 @@ func (c *cluster) translating(host, out string) {
 				oifname %[1]q masquerade
 			}
 		}`, out)))
-	c.must(lab.Netns(host).Sysctl("net.ipv4.ip_forward=1", "net.ipv6.conf.all.forwarding=1", "net.ipv4.conf.all.rp_filter=1"))
+	c.must(lab.Netns(host).Sysctl("ipv4/ip_forward=1", "ipv6/conf/all/forwarding=1", "ipv4/conf/all/rp_filter=1"))
 }
 
 // sawClient checks that a NAT box has seen a pod's own addresses.
@@ -84,7 +84,7 @@ func (c *cluster) giveLeg(name, node string, n int) lab.Addrs {
 func (c *cluster) appliance(host string) {
 	c.t.Helper()
 	c.translating(host, "eth0")
-	c.must(lab.Netns(host).Sysctl("net.ipv4.conf.all.send_redirects=0", "net.ipv4.conf.eth0.send_redirects=0"))
+	c.must(lab.Netns(host).Sysctl("ipv4/conf/all/send_redirects=0", "ipv4/conf/eth0/send_redirects=0"))
 	for _, node := range c.NodeNames() {
 		for _, family := range c.Families {
 			c.must(lab.IP(host, fmt.Sprintf("route replace %s via %s", lab.PodRange(node).In(family), lab.NodeIP(node).In(family))))

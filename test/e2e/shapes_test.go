@@ -19,7 +19,7 @@ func TestUnknownClusterRanges(t *testing.T) {
 	entered := c.watchBridge(near)
 	c.mainGateway("node2")
 	c.policy("shop/all", viaMain, allPods)
-	c.notReady("shop/all", "pod network")
+	c.notReady("shop/all", v1beta1.ReasonClusterRangesUnknown)
 	c.from(near.Name).to(far.IP).seenAs(near.IP)
 
 	c.must(c.Apply(t.Context(), manifest("EgressClusterInfo", v1beta1.ClusterInfoName,

@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/test/lab"
 )
 
@@ -43,14 +44,14 @@ func TestTenantCannotUseClosedGateway(t *testing.T) {
 	c.egressNodes("node2")
 	c.gateway("main", onEgressNodes, mainPools, `allowedNamespaces: {matchLabels: {trusted: "true"}}`)
 	c.policy("red/all", viaMain, allPods)
-	c.notReady("red/all", "allowedNamespaces")
+	c.notReady("red/all", v1beta1.ReasonNamespaceNotAllowed)
 	c.from("red/web").soonDropped()
 
 	c.namespace("red", "trusted=true")
 	c.from("red/web").seenAs(c.ready("red/all").ip)
 
 	c.namespace("red", "trusted-")
-	c.notReady("red/all", "allowedNamespaces")
+	c.notReady("red/all", v1beta1.ReasonNamespaceNotAllowed)
 	c.from("red/web").soonDropped()
 }
 

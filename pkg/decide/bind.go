@@ -45,7 +45,7 @@ func (d *Decision) recordFor(p *policy, owner v1beta1.Owner, hint pair) (*record
 	case p.allocator == v1beta1.AllocateDefault, p.allocator == "" && !g.defaultPair.isEmpty():
 		return d.defaultRecord(g, owner, hint)
 	default:
-		return d.freshRecord(g, owner, v1beta1.ClaimOwn, hint)
+		return d.freshRecord(g, v1beta1.ClaimOwn, hint)
 	}
 }
 
@@ -53,7 +53,7 @@ func (d *Decision) sharedRecord(g *gateway, kind v1beta1.AddressType) (*record, 
 	if g.shared != nil {
 		return g.shared, nil
 	}
-	return d.create(g, v1beta1.AddressSpec{Type: kind}, pair{}, v1beta1.Owner{})
+	return d.create(g, v1beta1.AddressSpec{Type: kind}, pair{})
 }
 
 func (d *Decision) defaultRecord(g *gateway, owner v1beta1.Owner, hint pair) (*record, *verdict) {
@@ -63,11 +63,11 @@ func (d *Decision) defaultRecord(g *gateway, owner v1beta1.Owner, hint pair) (*r
 	case len(g.defaults) > 0:
 		return g.defaults[0], nil
 	}
-	return d.freshRecord(g, owner, v1beta1.ClaimDefault, hint)
+	return d.freshRecord(g, v1beta1.ClaimDefault, hint)
 }
 
 // freshRecord allocates the hinted addresses if they are free, else the next of the best pool.
-func (d *Decision) freshRecord(g *gateway, owner v1beta1.Owner, how v1beta1.Claim, hint pair) (*record, *verdict) {
+func (d *Decision) freshRecord(g *gateway, how v1beta1.Claim, hint pair) (*record, *verdict) {
 	if d.takerOf(hint) == leaving {
 		return nil, beingReleased(hint)
 	}
@@ -78,7 +78,7 @@ func (d *Decision) freshRecord(g *gateway, owner v1beta1.Owner, how v1beta1.Clai
 			return nil, refused
 		}
 	}
-	return d.create(g, v1beta1.AddressSpec{Type: v1beta1.PoolAddress, Claim: how}, addresses, owner)
+	return d.create(g, v1beta1.AddressSpec{Type: v1beta1.PoolAddress, Claim: how}, addresses)
 }
 
 // isUsable reports whether a hint is for addresses that the policy could as well have named.
@@ -116,7 +116,7 @@ func (d *Decision) namedRecord(g *gateway, owner v1beta1.Owner, named, hint pair
 		named = d.extended(g, named, g.defaultPair)
 	} else if g.hasStatic(named) {
 		spec.Type = v1beta1.StaticAddress
-		return d.create(g, spec, named, owner)
+		return d.create(g, spec, named)
 	}
 	if refused := g.checkPools(named); refused != nil {
 		return nil, refused
@@ -124,7 +124,7 @@ func (d *Decision) namedRecord(g *gateway, owner v1beta1.Owner, named, hint pair
 	if spec.Claim == v1beta1.ClaimDefault || !g.isDefault(hint) {
 		named = d.extended(g, named, hint)
 	}
-	return d.create(g, spec, named, owner)
+	return d.create(g, spec, named)
 }
 
 // extended fills the family that a pair lacks from another pair, if that address is free and of

@@ -3,7 +3,6 @@ package decide
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 	"net/netip"
 	"slices"
 	"strings"
@@ -222,7 +221,7 @@ func (d *Decision) register(r *record) {
 }
 
 // create adds a record that has no owner yet.
-func (d *Decision) create(g *gateway, spec v1beta1.AddressSpec, addresses pair, owner v1beta1.Owner) (*record, *verdict) {
+func (d *Decision) create(g *gateway, spec v1beta1.AddressSpec, addresses pair) (*record, *verdict) {
 	if spec.TunnelID = d.newID(); spec.TunnelID == 0 {
 		return nil, because(v1beta1.ReasonTooManyAddresses, "the cluster has reached its limit of %d addresses and next hops", v1beta1.TunnelIDSlots)
 	}
@@ -232,7 +231,7 @@ func (d *Decision) create(g *gateway, spec v1beta1.AddressSpec, addresses pair, 
 		at = d.latest.Add(time.Microsecond)
 	}
 	spec.Gateway, spec.AddressPair, spec.AllocatedAt = g.Name, addresses.api(), metav1.NewMicroTime(at)
-	r := &record{Record: Record{Name: recordName(&spec, addresses, owner), Spec: spec}, pair: addresses, gateway: g}
+	r := &record{Record: Record{Name: recordName(&spec, addresses), Spec: spec}, pair: addresses, gateway: g}
 	d.locate(r)
 	d.register(r)
 	if r.pool != nil {
@@ -241,15 +240,14 @@ func (d *Decision) create(g *gateway, spec v1beta1.AddressSpec, addresses pair, 
 	return r, nil
 }
 
-// recordName starts with the address. It ends with a digest of the first owner, so that a restore
-// can bring back the record of an address that has meanwhile been given to another.
-func recordName(spec *v1beta1.AddressSpec, addresses pair, owner v1beta1.Owner) string {
-	if addresses.isEmpty() {
-		stem := strings.TrimRight(spec.Gateway[:min(len(spec.Gateway), 200)], ".-")
-		return fmt.Sprintf("%s-%s-%08x", stem, strings.ToLower(string(spec.Type)), crc32.ChecksumIEEE([]byte(spec.Gateway)))
-	}
+// recordName starts with the address. It ends with the random tunnel id, so that a restore can
+// bring back the record of an address that has meanwhile been allocated again.
+func recordName(spec *v1beta1.AddressSpec, addresses pair) string {
 	stem := strings.ReplaceAll(addresses.first().String(), ":", "-")
-	return fmt.Sprintf("%s-%08x", stem, crc32.ChecksumIEEE([]byte(spec.Gateway+" "+describe(owner))))
+	if addresses.isEmpty() {
+		stem = strings.TrimRight(spec.Gateway[:min(len(spec.Gateway), 200)], ".-") + "-" + strings.ToLower(string(spec.Type))
+	}
+	return fmt.Sprintf("%s-%06x", stem, spec.TunnelID)
 }
 
 // complete gives a pool address a partner, where the pool has the other family.

@@ -27,9 +27,7 @@ func (p *Placement) placeHolders() {
 		p.arbitrate(a, a.Candidates)
 	}
 	for _, a := range doubtful {
-		if a.evicted && !p.canHandOver(a) {
-			p.pop(a)
-		}
+		p.prepareHandOver(a)
 	}
 }
 
@@ -83,9 +81,8 @@ func (p *Placement) mayHold(a *address, node int) bool {
 // displaces reports whether a node has a reason to take the address from its holder.
 func (p *Placement) displaces(a *address, node int) bool {
 	holder, rival := &p.nodes[a.list[0]], &p.nodes[node]
-	leaving := a.evicted || holder.Draining
 	switch {
-	case leaving && holder.Health == Serving && rival.Health == Serving && p.isPrepared(a, node):
+	case p.isLeaving(a) && holder.Health == Serving && rival.Health == Serving && p.isPrepared(a, node):
 		return true
 	case a.evicted && holder.Health != Serving:
 		return true
@@ -119,8 +116,20 @@ func (p *Placement) hasTakenOver(a *address, node int) bool {
 	return lead > 0 || lead == 0 && !p.seesDown(holder, node)
 }
 
-// canHandOver reports whether an evicted holder is worth keeping while a standby gets ready.
-func (p *Placement) canHandOver(a *address) bool {
-	return p.nodes[a.list[0]].Health == Serving &&
-		slices.ContainsFunc(a.Candidates, func(node int) bool { return p.mayStandBy(a, node) })
+// prepareHandOver gives a holder that is leaving the first pick of standbys. An evicted holder is
+// kept only while there is one to wait for.
+func (p *Placement) prepareHandOver(a *address) {
+	if len(a.list) == 0 || !p.isLeaving(a) {
+		return
+	}
+	if p.nodes[a.list[0]].Health == Serving {
+		p.keepStandby(a, 1)
+		p.fillStandby(a, 1)
+	}
+	if a.evicted && len(a.list) == 1 {
+		p.pop(a)
+		p.arbitrate(a, a.Candidates)
+	}
 }
+
+func (p *Placement) isLeaving(a *address) bool { return a.evicted || p.nodes[a.list[0]].Draining }

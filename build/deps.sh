@@ -3,6 +3,7 @@
 #
 #   build/deps.sh lab      Open vSwitch, nftables, the CNI plugins, etcd, Kubernetes and Helm
 #   build/deps.sh kernel   QEMU, and a distribution kernel for it to boot
+#   build/deps.sh ovn      OVN, as a neighbour and as a baseline
 #   build/deps.sh lint     golangci-lint
 set -euo pipefail
 
@@ -104,6 +105,13 @@ kernel() {
   touch "$CACHE/vm/ready"
 }
 
+# OVN's packages have services too, so they are only unpacked. Its schemas are in $CACHE/ovn/usr/share/ovn.
+ovn() {
+  have ovn-northd && return
+  apt_unpack "$CACHE/ovn" ovn-common ovn-central ovn-host
+  link_tools "$CACHE"/ovn/usr/bin/*
+}
+
 lint() {
   local stamp=$CACHE/golangci-lint.version
   [ -x "$TOOLS/bin/golangci-lint" ] && grep -sqx $GOLANGCI_LINT "$stamp" && return
@@ -117,7 +125,7 @@ lint() {
 
 for part in "${@:-lab}"; do
   case $part in
-    lab | kernel | lint) $part ;;
-    *) echo "usage: $0 [lab|kernel|lint]..." >&2; exit 2 ;;
+    lab | kernel | ovn | lint) $part ;;
+    *) echo "usage: $0 [lab|kernel|ovn|lint]..." >&2; exit 2 ;;
   esac
 done

@@ -104,6 +104,8 @@ type outbox struct {
 	// yield is until when annotations and events stay out of the way, and spell is when the
 	// writes that they yield to began.
 	yield, spell time.Time
+	// logged is when a failure was last logged.
+	logged time.Time
 }
 
 func newOutbox() outbox {
@@ -165,9 +167,8 @@ func (l *loop) finish(q *lane, w *write, object client.Object, err error) {
 		if w.done != nil {
 			w.done()
 		}
-	} else if raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
-		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause); !raced || w.failures > 3 {
-		l.Log.Warn("cannot write "+w.what, "namespace", w.Namespace, "name", w.Name, "error", err)
+	} else {
+		l.logFailure(w, err)
 	}
 	if q == l.outbox.events {
 		return
@@ -178,4 +179,16 @@ func (l *loop) finish(q *lane, w *write, object client.Object, err error) {
 		q.latest[w.target] = w
 	}
 	l.pace.soon()
+}
+
+// logFailure leaves out the races that a watch soon settles. An outage fails every write alike,
+// so it logs at most one failure a second.
+func (l *loop) logFailure(w *write, err error) {
+	raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	if raced && w.failures < 4 || l.term.Err() != nil || time.Since(l.outbox.logged) < time.Second {
+		return
+	}
+	l.outbox.logged = time.Now()
+	l.Log.Warn("cannot write "+w.what, "namespace", w.Namespace, "name", w.Name, "error", err)
 }

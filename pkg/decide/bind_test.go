@@ -178,7 +178,7 @@ func TestGatewayFaultsAndCounts(t *testing.T) {
 	w.gateway("main", onEgressNodes+`ippools: {ipv4: [10.0.0.9 - 10.0.0.1, 10.0.1.0/30, 10.0.1.1], ipv6: ["", "2001:db8::/64"]}`)
 	w.policy("a/p", "main", "")
 	w.expectGateway("main", "InvalidSpec", "write 10.0.0.1-10.0.0.9")
-	w.expect("a/p", "10.0.1.1 2001:db8:: node2 Ready")
+	w.expect("a/p", "10.0.1.1 2001:db8::1 node2 Ready")
 	want := v1beta1.IPUsage{IPv4Total: 2, IPv4Free: 1, IPv6Total: math.MaxInt32, IPv6Free: math.MaxInt32}
 	if got := w.statuses["main"].IPUsage; got != want {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -119,6 +119,9 @@ func (f *fleet) whyUnserved(c *claim) *verdict {
 		return f.hops[r.gateway].unusable
 	case r.holder() == nil:
 		return f.whyNoHolder(r.gateway, r.members(), r.routeText())
+	case !r.holder().Live:
+		// The agent answers ARP and NDP, so without it the address works only until a cache expires.
+		return because(v1beta1.ReasonAgentAway, "no agent reports from %s, and no other node can hold the address", r.holder().Name)
 	}
 	return nil
 }
@@ -138,7 +141,7 @@ func whyHolderWaits(c *claim) *verdict {
 	if version == 0 {
 		return unrecorded
 	}
-	if holder == nil || !holder.Live {
+	if holder == nil {
 		return nil
 	}
 	if _, tried := holder.routeFault(r.routeText()); !tried || holder.Report.Applied.Addresses < version {

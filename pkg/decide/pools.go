@@ -117,10 +117,7 @@ func (g *gateway) openPool(spec *poolSpec, reserved *netipx.IPSet, older []*pool
 		}
 	}
 	p := &pool{poolSpec: spec, gateway: g, set: mustSet(&builder)}
-	for _, r := range p.set.Ranges() {
-		f := familyOf(r.From())
-		p.free[f] = append(p.free[f], r)
-	}
+	p.free = cursors(p.set)
 	for _, n := range g.members {
 		if spec.selector.Matches(n.Labels) {
 			p.members = append(p.members, n)
@@ -130,6 +127,21 @@ func (g *gateway) openPool(spec *poolSpec, reserved *netipx.IPSet, older []*pool
 		}
 	}
 	return p
+}
+
+// cursors orders a pool's addresses for handing out. The first address of an IPv6 /64 comes last,
+// because the routers of that network answer for it (RFC 4291, section 2.6.1).
+func cursors(set *netipx.IPSet) (free [2]cursor) {
+	var anycast cursor
+	for _, r := range set.Ranges() {
+		from, f := r.From(), familyOf(r.From())
+		if f == ipv6 && from != r.To() && from == netip.PrefixFrom(from, 64).Masked().Addr() {
+			anycast, r = append(anycast, netipx.IPRangeFrom(from, from)), netipx.IPRangeFrom(from.Next(), r.To())
+		}
+		free[f] = append(free[f], r)
+	}
+	free[ipv6] = append(free[ipv6], anycast...)
+	return free
 }
 
 // poolOf returns the pool that has an address, or nil.

@@ -48,12 +48,16 @@ func (d *Decision) findRanges() {
 		d.rangesUnknown = because(v1beta1.ReasonClusterRangesUnknown, "the cluster's pod ranges are unknown: give the controller "+
 			"--pod-cidr, or list them in the EgressClusterInfo's extraCidr and set its autoDetect.podCidrMode to an empty string")
 	}
+	known := "the cluster's ranges are known"
+	if len(services) == 0 && isOn(detect.ClusterIP) {
+		known = "the pod ranges are known; there is no ServiceCIDR, so give the controller --service-cidr"
+	}
 	d.info = v1beta1.ClusterInfoStatus{
 		PodCIDR:    ipset.Format(pods),
 		ClusterIP:  ipset.Format(services),
 		NodeIP:     ipset.Format(nodes),
 		ExtraCIDR:  ipset.Format(extra),
-		Conditions: d.conditions(info.Status.Conditions, info.Generation).ready(d.rangesUnknown, "the cluster's ranges are known").list,
+		Conditions: d.conditions(info.Status.Conditions, info.Generation).ready(d.rangesUnknown, known).list,
 	}
 	if equality.Semantic.DeepEqual(d.info, info.Status) {
 		d.infoVersion = d.in.InfoVersion

@@ -6,7 +6,7 @@ export OVS_PKGDATADIR = $(realpath $(CACHE)/ovs/usr/share/openvswitch)
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
 
-.PHONY: build deps test e2e test-kernel test-kernel-core demo lint generate dist race
+.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core demo lint generate dist race
 
 build:
 	go build -o bin/ ./cmd/...
@@ -32,6 +32,17 @@ test-kernel:
 # What CI runs on the kernel datapath.
 test-kernel-core: RUN = ^TestCore
 test-kernel-core: test-kernel
+
+FAULTS ?= 200
+SEED ?= $(shell date +%s)
+CHAOS = -test.run '^TestChaos$$' -test.timeout 0 -chaos.faults $(FAULTS) -chaos.seed $(SEED)
+
+chaos: deps
+	go test ./test/e2e -v $(CHAOS)
+
+chaos-kernel:
+	@build/deps.sh lab kernel
+	build/test-kernel.sh ./test/e2e $(CHAOS)
 
 demo: deps build
 	go run ./test/demo

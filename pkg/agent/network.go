@@ -44,13 +44,8 @@ func (a *Agent) applyRoutes() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if !a.routes.ran {
-		clashes, err := a.router.Clashes(want)
-		if err != nil {
-			return 0, err
-		}
-		warnOfNew("Another program's routing may clash with ours", nil, clashes)
-		a.network.clashes = clashes
+	if a.network.clashes, err = a.router.Clashes(want); err != nil {
+		return 0, err
 	}
 	a.duties.relink = a.duties.relink || !slices.Equal(attached, a.network.attached) || len(routed.Exits) > 0
 	a.routed, a.network.attached = routed, attached

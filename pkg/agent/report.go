@@ -109,6 +109,9 @@ func (a *Agent) problems(saving error) []v1beta1.Problem {
 	for link := range plan.All[*plan.Link](a.planner) {
 		add(plan.Problem{Hop: link.ID, Reason: "GatewayPodNotLinked", Message: a.linked.Faults[host.LinkName(link)]})
 	}
+	for _, clash := range a.network.clashes {
+		add(plan.Problem{Reason: "HostConflict", Message: clash + "; choose another --packet-mark, --first-rule-priority or --first-routing-table"})
+	}
 	for _, fault := range a.forwarded.Faults {
 		add(plan.Problem{Reason: "ForwardingBlocked", Message: fault})
 	}

@@ -80,10 +80,11 @@ func (c *cluster) giveLeg(name, node string, n int) lab.Addrs {
 	return addrsIn(leg)
 }
 
-// appliance makes an extra host a NAT box that can reach the pods.
+// appliance makes an extra host a NAT box that can reach the pods, and forwards nothing untranslated.
 func (c *cluster) appliance(host string) {
 	c.t.Helper()
 	c.translating(host, "eth0")
+	c.must(lab.NFT(host, "table inet box { chain forward { type filter hook forward priority filter; ct state invalid drop; }; }"))
 	c.must(lab.Netns(host).Sysctl("ipv4/conf/all/send_redirects=0", "ipv4/conf/eth0/send_redirects=0"))
 	for _, node := range c.NodeNames() {
 		for _, family := range c.Families {

@@ -88,6 +88,9 @@ func TestDamageIsRepairedAndCounted(t *testing.T) {
 				continue // See TestADeletedTableIsPutBack.
 			}
 			s.run(node+" "+damage.Name, func(c *cluster) {
+				if t.Failed() {
+					c.t.Skip("earlier damage is still there")
+				}
 				counted := c.repairs(node)
 				c.on(node, damage.Command)
 				c.eventually(func(context.Context) error {

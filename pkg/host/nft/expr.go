@@ -201,6 +201,7 @@ var (
 	Original  = plain("ct direction original", ct(expr.CtKeyDIRECTION), equal(0))
 	Reply     = plain("ct direction reply", ct(expr.CtKeyDIRECTION), equal(1))
 	New       = anyOf("ct state new", ct(expr.CtKeySTATE), expr.CtStateBitNEW)
+	Invalid   = anyOf("ct state invalid", ct(expr.CtKeySTATE), expr.CtStateBitINVALID)
 	Untracked = anyOf("ct state untracked", ct(expr.CtKeySTATE), expr.CtStateBitUNTRACKED)
 	Stateless = anyOf("ct state invalid,untracked", ct(expr.CtKeySTATE), expr.CtStateBitINVALID|expr.CtStateBitUNTRACKED)
 	// FirstPacket is narrower than New, which holds until a reply is seen. Only a first packet can be bound to a NAT.

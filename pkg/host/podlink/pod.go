@@ -40,7 +40,7 @@ func (p *pass) configurePod() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(p.configureRoutes(link), p.configureRules(p.Addresses))
+	return errors.Join(configureGuard(true), p.configureRoutes(link), p.configureRules(p.Addresses))
 }
 
 func familyOf(addr netip.Addr) int {

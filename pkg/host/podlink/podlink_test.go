@@ -48,7 +48,7 @@ var incidental = regexp.MustCompile(`(?m)^\d+: |@if\d+|link/ether \S+|state \S+|
 func dump(t *testing.T) []string {
 	t.Helper()
 	out := nettest.Sh(t, `ip -o link; ip -o addr; for p in a b; do
-		(ip -n $p -o link; ip -n $p -o addr; ip -n $p rule; ip -n $p -6 rule; ip -n $p route show table all | grep 770) | sed "s/$/ in $p/"
+		(ip -n $p -o link; on $p nft list ruleset; ip -n $p -o addr; ip -n $p rule; ip -n $p -6 rule; ip -n $p route show table all | grep 770) | sed "s/$/ in $p/"
 	done`)
 	lines := strings.Split(incidental.ReplaceAllString(out, ""), "\n")
 	slices.Sort(lines)

@@ -176,7 +176,7 @@ func converge[T any](p *pass, kind string, have, want []T, key func(T) string, a
 func (p *pass) remove(link Link) error {
 	if pod, err := openPod(link.Netns); err == nil {
 		defer pod.close()
-		if err := pod.do(func() error { return p.configureRules(nil) }); err != nil {
+		if err := pod.do(func() error { return errors.Join(p.configureRules(nil), configureGuard(false)) }); err != nil {
 			return err
 		}
 	}

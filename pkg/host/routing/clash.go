@@ -6,14 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Clashes describes other programs' rules and routes that use c's priorities, mark or tables, or
-// that take packets before our rules see them. It reads every route of the host.
+// Clashes describes other programs' rules that use c's priorities, mark or tables, or that take
+// packets before our rules see them.
 func (r *Router) Clashes(c Config) ([]string, error) {
 	rules, err := listRules()
-	if err != nil {
-		return nil, err
-	}
-	routes, err := listRoutes(r.handle, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -21,13 +17,6 @@ func (r *Router) Clashes(c Config) ([]string, error) {
 	for _, rule := range rules {
 		if why := c.clash(rule); why != "" {
 			clashes = append(clashes, fmt.Sprintf("another program's rule %q %s", rule, why))
-		}
-	}
-	crowded := map[int]bool{}
-	for _, route := range routes {
-		if route.Protocol != protocol && c.hasTable(route.Table) && !crowded[route.Table] {
-			crowded[route.Table] = true
-			clashes = append(clashes, fmt.Sprintf("another program's route %q is in our table", decodeRoute(route)))
 		}
 	}
 	return clashes, nil

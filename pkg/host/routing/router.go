@@ -49,6 +49,9 @@ func (r *Router) Apply(c Config) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if err := p.claimTables(); err != nil {
+		return Result{}, err
+	}
 	result := Result{Exits: make(map[int]Outcome, len(c.Exits))}
 	if c.Endpoint.IsValid() {
 		_, _ = p.uplink() // looked up so that it is watched
@@ -100,7 +103,7 @@ type pass struct {
 
 func (r *Router) begin(c Config) (*pass, error) {
 	p := &pass{Config: c, Router: r, routes: map[slot]route{}, kept: map[slot]bool{}, seen: map[int]string{}}
-	routes, err := listRoutes(r.handle, protocol)
+	routes, err := listRoutes(r.handle)
 	if err != nil {
 		return nil, err
 	}

@@ -102,15 +102,11 @@ func (p *pass) pruneRoutes() error {
 	return errors.Join(errs...)
 }
 
-// listRoutes returns the routes of one protocol, or with 0 of all. The handle has strict checking
-// on, so the kernel does the filtering and a CNI's routes cost us nothing.
-func listRoutes(handle *netlink.Handle, proto netlink.RouteProtocol) ([]netlink.Route, error) {
-	mask := netlink.RT_FILTER_TABLE
-	if proto != 0 {
-		mask |= netlink.RT_FILTER_PROTOCOL
-	}
+// listRoutes returns our routes in all tables. The handle has strict checking on, so the kernel
+// does the filtering and a CNI's routes cost us nothing.
+func listRoutes(handle *netlink.Handle) ([]netlink.Route, error) {
 	routes, err := consistently(func() ([]netlink.Route, error) {
-		return handle.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: proto}, mask)
+		return handle.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: protocol}, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_PROTOCOL)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list routes: %w", err)

@@ -170,6 +170,7 @@ func TestRepair(t *testing.T) {
 		"ip rule add pref 104 iif outflow9 lookup 779 proto kernel",
 		"ip route flush table 770", "ip -6 route flush table 772", "ip route del 169.254.240.0/24",
 		"ip route replace default via 192.0.2.254 table 770 metric 1",
+		"ip route replace default via 192.0.2.254 table 770", "ip -6 route add blackhole 2001:db8:ffff::/48 table 770",
 		"ip route replace 169.254.240.0/24 via 192.0.2.254 metric 1",
 		"ip -6 route del default via fe80::fe dev eth2 table 772 metric 1",
 		"ip link set outflow0 down", "ip link set outflow1 arp on", "ip addr flush outflow0",
@@ -365,6 +366,11 @@ func TestStrangersAreReportedAndKept(t *testing.T) {
 		ip rule add pref 2000 fwmark 0x1001 lookup 9; ip rule add pref 2001 lookup 771; ip rule add pref 2002 fwmark 0x80 lookup 9
 		ip route add default via 192.0.2.254 table 770`)
 	before := f.dump()
+	if _, err := f.Apply(config(dmz)); err == nil || !strings.Contains(err.Error(), "table 770 via 192.0.2.254") || !cmp.Equal(before, f.dump()) {
+		t.Errorf("a table that was taken: %v", err)
+	}
+	nettest.Sh(t, "ip route flush table 770")
+	before = f.dump()
 	f.applySound(config(dmz))
 	got, err := f.Clashes(config(dmz))
 	if err != nil {
@@ -375,7 +381,6 @@ func TestStrangersAreReportedAndKept(t *testing.T) {
 		`another program's rule "-4 105: ... lookup 9" has one of our priorities`,
 		`another program's rule "-4 2000: fwmark 0x1001/0xffffffff lookup 9" uses our packet mark`,
 		`another program's rule "-4 2001: lookup 771" uses our routing table`,
-		`another program's route "0.0.0.0/0 table 770 via 192.0.2.254" is in our table`,
 	}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -6,7 +6,7 @@ export OVS_PKGDATADIR = $(realpath $(CACHE)/ovs/usr/share/openvswitch)
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
 
-.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core demo lint generate dist race
+.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core bench demo lint generate dist race
 
 build:
 	go build -o bin/ ./cmd/...
@@ -43,6 +43,17 @@ chaos: deps
 chaos-kernel:
 	@build/deps.sh lab kernel
 	build/test-kernel.sh ./test/e2e $(CHAOS)
+
+# The programs are compiled as they are shipped. RUN chooses parts: see docs/performance.md.
+bench: BENCH = -test.run '^$$' -test.bench '$(value RUN)' -test.benchtime 1x -test.timeout 1h
+bench: export OUTFLOW_LAB_PROGRAMS = $(CURDIR)/bin/shipped
+bench:
+	@build/deps.sh lab kernel ovn
+	build/compile.sh bin/shipped && go build -o bin/shipped/ ./cmd/outflow-lab
+	go test -c -o bin/ ./test/bench
+	bin/bench.test $(BENCH)
+	if bin/bench.test -test.list '$(value RUN)' | grep -q Throughput; then \
+		OUTFLOW_BENCH_KERNEL=1 build/vm.sh bin/bench.test $(BENCH) -test.bench Throughput; fi
 
 demo: deps build
 	go run ./test/demo

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/containernetworking/cni/libcni"
 	"github.com/containernetworking/cni/pkg/invoke"
@@ -83,6 +84,18 @@ type network struct {
 	node   string
 	cni    *libcni.CNIConfig
 	config *libcni.NetworkConfigList
+	timer  *pluginTimer
+}
+
+// pluginTimer runs plugins, and notes how long each took.
+type pluginTimer struct {
+	invoke.DefaultExec
+	took map[string]time.Duration
+}
+
+func (t *pluginTimer) ExecPlugin(ctx context.Context, path string, stdin []byte, env []string) ([]byte, error) {
+	defer func(start time.Time) { t.took[filepath.Base(path)] = time.Since(start) }(time.Now())
+	return t.DefaultExec.ExecPlugin(ctx, path, stdin, env)
 }
 
 // firstNetwork reads the CNI configuration whose name sorts first.
@@ -93,8 +106,8 @@ func firstNetwork(node string) (network, error) {
 		return network{}, errors.Join(fmt.Errorf("%s has no CNI configuration", node), err)
 	}
 	config, err := libcni.NetworkConfFromFile(slices.Min(files))
-	run := &invoke.DefaultExec{RawExec: &invoke.RawExec{Stderr: os.Stderr}}
-	return network{node, libcni.NewCNIConfigWithCacheDir([]string{paths.CNIBin, pluginDir}, paths.Disk+"/cni", run), config}, err
+	run := &pluginTimer{invoke.DefaultExec{RawExec: &invoke.RawExec{Stderr: os.Stderr}}, map[string]time.Duration{}}
+	return network{node, libcni.NewCNIConfigWithCacheDir([]string{paths.CNIBin, pluginDir}, paths.Disk+"/cni", run), config, run}, err
 }
 
 // add connects a pod's namespace, and returns its addresses.

@@ -41,6 +41,8 @@ type Pod struct {
 	// Sandbox is the container id that the CNI knows, or is empty while it knows none.
 	Sandbox string
 	IP      Addrs
+	// PluginTimes has how long each CNI plugin took to add the sandbox.
+	PluginTimes map[string]time.Duration
 	// Tag is what a Recorder knows the pod's packets by, or 0.
 	Tag                             uint8
 	NotReady, Finished, Terminating bool
@@ -161,6 +163,7 @@ func (l *Lab) startSandbox(ctx context.Context, pod *Pod) error {
 	}
 	pod.Sandbox = strings.ToLower(rand.Text())
 	pod.IP, err = network.add(ctx, pod)
+	pod.PluginTimes = network.timer.took
 	return err
 }
 

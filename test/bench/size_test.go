@@ -1,0 +1,246 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
+	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/test/lab"
+)
+
+// BenchmarkCluster grows one cluster from nothing to size, and on to ten times the policies.
+func BenchmarkCluster(b *testing.B) {
+	c := newBigCluster(b)
+	table("An empty cluster")
+	empty := c.oneMorePolicy("empty")
+	row{"Policy created → first packet with its address", empty.latency,
+		spidernet(empty.latency.median(), 67*ms), atMost(empty.latency.median(), 30*ms)}.print()
+	row{measure: "Agent CPU for one more policy", result: empty.cpu}.print()
+	c.part("pods", cluster.newPods)
+	c.part("idle", cluster.idle)
+
+	table("At size")
+	c.createPods()
+	everyPolicy := c.standIn(size)
+	c.createAllPolicies(everyPolicy)
+	c.quiet()
+	c.part("idle", cluster.idle)
+	c.part("policy", func(c cluster) { c.oneMorePolicy("size").compare(empty) })
+	c.part("pods", cluster.newPods)
+
+	table("Width, at size")
+	c.part("commands", cluster.commands)
+	c.part("restart", cluster.restarts)
+	c.part("relabel", cluster.relabelling)
+	c.part("hops", cluster.gatewayPods)
+	c.part("move", func(c cluster) { c.moveEveryAddress(everyPolicy) })
+	c.part("namespaces", cluster.addressPerNamespace)
+}
+
+// BenchmarkTenfold has ten times the policies, and no pods but those that it probes from.
+func BenchmarkTenfold(b *testing.B) {
+	c := newBigCluster(b)
+	table("Growth through the API server")
+	c.createNamespaces(10 * size / policiesPerNamespace)
+	before := 0
+	for _, policies := range []int{size, 10 * size} {
+		agents, controller := c.meter(c.perNode("agent")...), c.meter(lab.Controller)
+		ready := c.watchReady(policies - before)
+		start := time.Now()
+		c.inParallel(policies-before, 8, func(i int) error { return c.Client.Create(c.ctx(), nthPolicy(before+i)) })
+		each, at := seconds(policies-before), fmt.Sprintf("Up to %d policies: ", policies)
+		row{measure: at + "time for each, until all are Ready", result: seconds(ready().Sub(start).Seconds()) / each}.print()
+		c.quiet()
+		row{measure: at + "agent CPU for each", result: agents() / each}.print()
+		row{measure: at + "controller CPU for each", result: controller() / each}.print()
+		row{measure: at + "agent memory", result: c.largest(c.perNode("agent")...)}.print()
+		row{measure: at + "controller memory", result: c.largest(lab.Controller)}.print()
+		one := c.oneMorePolicy(fmt.Sprint("among-", policies))
+		row{measure: at + "one more → first packet", result: one.latency}.print()
+		row{measure: at + "agent CPU for one more", result: one.cpu}.print()
+		before = policies
+	}
+}
+
+func newBigCluster(b *testing.B) cluster {
+	c := newCluster(b, lab.Options{ControllerArgs: []string{"--pod-cidr=" + podNetwork.String()}})
+	c.routePool(size + 200)
+	c.openGateway(bigGateway(), gateways...)
+	return c
+}
+
+// cost is that of one more policy. The CPU time is the busiest agent's, until the status is written.
+type cost struct{ latency, cpu samples[seconds] }
+
+func (c cluster) oneMorePolicy(namespace string) (one cost) {
+	const n = 21
+	var pods []*lab.Pod
+	for i := range n {
+		name := fmt.Sprint("app-", i)
+		pods = append(pods, c.pod(namespace, name, "node1", app(name)))
+	}
+	c.quiet()
+	for _, pod := range pods {
+		policy, used := policyFor(namespace, pod.Key().Name), c.meter(c.perNode("agent")...)
+		created, start := make(chan error, 1), time.Now()
+		go func() { created <- c.Client.Create(c.ctx(), policy) }()
+		one.latency = append(one.latency, c.proberOf(pod, pool).untilSeen(start))
+		c.must(<-created)
+		c.ready(policy)
+		c.hold(150 * time.Millisecond) // for the annotations and the event
+		one.cpu = append(one.cpu, used())
+	}
+	return one
+}
+
+func (one cost) compare(empty cost) {
+	latency, cpu := one.latency.median(), one.cpu.median()
+	row{"Policy created → first packet with its address", one.latency,
+		against("empty cluster", latency, empty.latency.median()) + "; " + spidernet(latency, 4.1),
+		atMost(over(latency, empty.latency.median()), 1.5)}.print()
+	row{"Agent CPU for one more policy", one.cpu, spidernet(cpu, 2.1), atMost(cpu, 10*ms)}.print()
+}
+
+// newPods times Outflow's plugin, from its start to its exit, in the CNI ADD of covered pods.
+func (c cluster) newPods() {
+	policy := policyFor("default", "new")
+	c.create(policy)
+	c.ready(policy)
+	add := func(n, width int) (ours, others samples[seconds]) {
+		pods := make([]*lab.Pod, n)
+		c.inParallel(n, width, func(i int) (err error) {
+			pods[i], err = c.AddPod(c.ctx(), lab.PodSpec{Name: fmt.Sprint("default/new-", i), Node: "node1", Labels: app("new")})
+			return err
+		})
+		for _, pod := range pods {
+			if source := c.seenAs(pod); !pool.Contains(source) {
+				c.b.Errorf("%s left as %v", pod.Name, source)
+			}
+			ours = append(ours, seconds(pod.PluginTimes[cni.PluginName].Seconds()))
+			others = append(others, seconds(pod.PluginTimes[string(c.Plugin)].Seconds()))
+		}
+		c.inParallel(n, 16, func(i int) error { return c.DeletePod(c.ctx(), pods[i].Name) })
+		return ours, others
+	}
+	ours, bridge := add(21, 1)
+	row{"New pod covered: time added to CNI ADD", ours,
+		fmt.Sprintf("the bridge plugin: %v; %s", bridge, spidernet(ours.median(), 14*ms)), atMost(ours.median(), 7*ms)}.print()
+	ours, bridge = add(100, 100)
+	tail := ours.quantile(0.99)
+	row{"The same, 100 pods at once", ours,
+		fmt.Sprintf("the bridge plugin: %v; %s", bridge, spidernet(tail, 1)), "p99 " + atMost(tail, 25*ms)}.print()
+	c.must(c.Client.Delete(c.ctx(), policy))
+}
+
+func (c cluster) idle() {
+	const window = 10 * time.Second
+	c.quiet()
+	c.hold(2 * time.Second) // for the last acknowledgements
+	writes, agents, switches := c.writes(), c.meter(c.perNode("agent")...), c.meter(c.perNode("ovs-vswitchd")...)
+	c.hold(window)
+	agent, vswitchd := load(agents())/load(window.Seconds()), load(switches())/load(window.Seconds())
+	row{"Idle agent", agent, fmt.Sprint("ovs-vswitchd: ", vswitchd), atMost(agent, 0.005)}.print()
+	writes = c.writes() - writes
+	row{"Idle: API writes to Outflow's resources", writes, "", atMost(writes, 0)}.print()
+
+	largest, controller := c.largest(c.perNode("agent")...), c.largest(lab.Controller)
+	row{"Agent memory", largest, spidernet(largest.resident, 67), atMost(largest.resident, 33)}.print()
+	row{"Controller memory", controller, spidernet(controller.resident, 148), atMost(controller.resident, 70)}.print()
+	row{measure: "ovs-vswitchd memory", result: c.largest(c.perNode("ovs-vswitchd")...)}.print()
+}
+
+// writes reads the API server's count of writes to Outflow's resources.
+func (c cluster) writes() (total count) {
+	config, err := lab.ConfigOf("admin")
+	c.must(err)
+	metrics, err := kubernetes.NewForConfigOrDie(config).RESTClient().Get().AbsPath("/metrics").DoRaw(c.ctx())
+	c.must(err)
+	for line := range strings.Lines(string(metrics)) {
+		series, value, _ := strings.Cut(line, "} ")
+		reads := strings.Contains(series, `verb="GET"`) || strings.Contains(series, `verb="LIST"`) || strings.Contains(series, `verb="WATCH"`)
+		if strings.HasPrefix(series, "apiserver_request_total{") && strings.Contains(series, v1beta1.GroupVersion.Group) && !reads {
+			var n float64
+			_, err := fmt.Sscan(value, &n)
+			c.must(err)
+			total += count(n)
+		}
+	}
+	return total
+}
+
+func (c cluster) createNamespaces(n int) {
+	c.inParallel(n, 8, func(i int) error { return c.Client.Create(c.ctx(), nthNamespace(i)) })
+}
+
+func (c cluster) createPods() {
+	c.createNamespaces(size / policiesPerNamespace)
+	c.inParallel(size*podsPerPolicy, 16, func(i int) error {
+		pod := nthPod(i, c.Nodes)
+		status := pod.Status
+		if err := c.Client.Create(c.ctx(), pod); err != nil {
+			return err
+		}
+		status.QOSClass = pod.Status.QOSClass
+		pod.Status = status
+		return c.Client.Status().Update(c.ctx(), pod)
+	})
+}
+
+// createAllPolicies creates them one after the other, as kubectl does.
+func (c cluster) createAllPolicies(everyPolicy prober) {
+	c.quiet()
+	ready, used, start := c.watchReady(size), c.meter(c.perNode("agent")...), time.Now()
+	for n := range size {
+		c.create(nthPolicy(n))
+	}
+	last := time.Now()
+	lag := everyPolicy.untilSeen(last)
+	total := lag + seconds(last.Sub(start).Seconds())
+	row{"Creating 1,000 policies → a packet of each", total, spidernet(total, 160), atMost(total, 15)}.print()
+	row{"The same, from the last create", lag, "", atMost(lag, 1)}.print()
+	row{measure: "The last create → every status Ready", result: seconds(ready().Sub(last).Seconds())}.print()
+	c.quiet()
+	cpu := used()
+	row{"Agent CPU for the 1,000", cpu, spidernet(cpu, 59), atMost(cpu, 3)}.print()
+}
+
+// watchReady returns a function that waits until n new policies are Ready, and says when they were.
+func (c cluster) watchReady(n int) func() time.Time {
+	var list v1beta1.EgressPolicyList
+	c.must(c.Client.List(c.ctx(), &list))
+	ready := map[client.ObjectKey]bool{}
+	for _, policy := range list.Items {
+		ready[client.ObjectKeyFromObject(&policy)] = true
+	}
+	ctx, cancel := context.WithTimeout(c.ctx(), 5*patience)
+	events, err := c.Client.Watch(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
+	c.must(err)
+	done := make(chan time.Time, 1)
+	go func() {
+		defer cancel()
+		defer close(done)
+		for event := range events.ResultChan() {
+			if policy, ok := event.Object.(*v1beta1.EgressPolicy); ok && isReady(policy.Status) {
+				if ready[client.ObjectKeyFromObject(policy)] = true; len(ready) == len(list.Items)+n {
+					done <- time.Now()
+					return
+				}
+			}
+		}
+	}()
+	return func() time.Time {
+		at, ok := <-done
+		if !ok {
+			c.b.Fatalf("the watch ended with %d of %d policies Ready", len(ready)-len(list.Items), n)
+		}
+		return at
+	}
+}

@@ -50,15 +50,27 @@ func (p *pipeline) reach(policy *plan.Policy) {
 	for _, prefix := range policy.Reach.To.Prefixes() {
 		p.flow(Destination, normal, of.Match{trying, of.Destination(prefix)}, covered...)
 	}
+	eachFamily(func(_ netip.Addr, ip of.Term) { p.ports(policy, of.Match{trying, ip}, win) })
+}
+
+// ports runs win for the packets of match whose port the policy covers.
+//
+// The kernel datapath hands over a datagram whole. The userspace one splits it again after
+// conntrack, and shows the ports of only the first fragment. The others go by their protocol, so
+// where two policies differ only in ports they may take the wrong one's way, and the datagram is lost.
+func (p *pipeline) ports(policy *plan.Policy, match of.Match, win of.Actions) {
+	add := func(terms ...of.Term) { p.flow(Port, normal, slices.Concat(match, terms), win...) }
+	seen := map[of.Protocol]bool{}
 	for _, ports := range policy.Reach.Ports {
 		protocol := of.Protocol(ports.Protocol)
+		tracked := of.Match{of.CTStateHas(of.Tracked), of.CTStateLacks(of.Invalid), of.CTProto.Is(protocol)}
 		for _, mask := range of.PortMasks(ports.First, ports.Last) {
-			eachFamily(func(_ netip.Addr, ip of.Term) {
-				p.flow(Port, normal, of.Match{trying, ip, of.NotFragment, of.DestinationPort(protocol, mask)}, win...)
-				// The userspace datapath splits a reassembled packet again, but leaves its ports in the metadata.
-				p.flow(Port, normal, of.Match{trying, ip, of.AnyFragment, of.CTStateHas(of.Tracked), of.CTStateLacks(of.Invalid),
-					of.CTProto.Is(protocol), of.CTDstPort.Masked(mask.Value, mask.Mask)}, win...)
-			})
+			add(of.NotFragment, of.DestinationPort(protocol, mask))
+			add(append(tracked, of.FirstFragment, of.CTDstPort.Masked(mask.Value, mask.Mask))...)
+		}
+		if !seen[protocol] {
+			seen[protocol] = true
+			add(append(tracked, of.LaterFragment)...)
 		}
 	}
 }

@@ -127,7 +127,7 @@ func TestStaticAddress(t *testing.T) {
 	}
 
 	c.must(admin("delete"))
-	c.notReady("shop/drop", static.IPv4.String())
+	c.notReady("shop/drop", v1beta1.ReasonNoGatewayNode)
 	c.from("shop/snat").soonSeenAs(lab.NodeIP("node1"))
 	c.from("shop/drop").soonDropped()
 	outside.sawOnly("shop/drop", static)

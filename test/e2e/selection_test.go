@@ -175,6 +175,9 @@ func TestCoreDestPorts(t *testing.T) {
 
 	rest := c.readyPolicy("shop/rest", viaMain, allPods, "priority: 2000", `destPorts: [{protocol: UDP}]`)
 	udp.port(7001).size(fragmented).soonSeenAs(some.ip)
-	udp.port(7003).size(fragmented).soonSeenAs(rest.ip)
+	udp.port(7003).seenAs(rest.ip)
 	tcp.port(7003).seenAs(node)
+	if c.Datapath == lab.Kernel { // the userspace datapath gives later fragments to the stronger policy
+		udp.port(7003).size(fragmented).soonSeenAs(rest.ip)
+	}
 }

@@ -109,7 +109,7 @@ type outbox struct {
 }
 
 func newOutbox() outbox {
-	return outbox{allocations: newLane(16), statuses: newLane(8), notes: newLane(2), events: newLane(2)}
+	return outbox{allocations: newLane(16), statuses: newLane(16), notes: newLane(2), events: newLane(2)}
 }
 
 const (

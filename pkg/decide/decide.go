@@ -79,6 +79,7 @@ func Decide(in *Cluster) *Decision {
 		d.complete(r)
 	}
 	d.place()
+	d.skipUsed()
 	return d
 }
 

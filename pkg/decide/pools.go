@@ -200,6 +200,15 @@ func (d *Decision) nextFree(p *pool, f family) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
+// skipUsed moves every cursor to its first free address, so that Admit need not search.
+func (d *Decision) skipUsed() {
+	for _, g := range d.gateways {
+		for _, p := range g.pools {
+			d.completed(pair{}, p)
+		}
+	}
+}
+
 // completed fills a pair's missing families from a pool, and reports whether it found an address
 // for every family that the pool offers.
 func (d *Decision) completed(addresses pair, p *pool) (pair, bool) {

@@ -53,7 +53,7 @@ func TestReadyMeansThatPacketsFlow(t *testing.T) {
 			w.report("node2", away)
 			w.report("node3", away)
 		}, "NoReadyNode +AgentsAway", "NoReadyNode +AgentsAway"},
-		"no gateway has an agent": {func(w *world) { w.report("node2", away); w.report("node3", away) }, "node2 AgentAway +AgentsAway", "node2 AgentAway +AgentsAway"},
+		"no gateway has an agent":     {func(w *world) { w.report("node2", away); w.report("node3", away) }, "node2 AgentAway +AgentsAway", "node2 AgentAway +AgentsAway"},
 		"a source reaches no gateway": {func(w *world) { w.seesDown("node1", "node2", "node3") }, "node2 HolderUnreachable", "node2 HolderUnreachable"},
 		"a failed node's view moves nothing": {func(w *world) {
 			w.seesDown("node1", "node2")

@@ -157,7 +157,8 @@ func (w *world) step() (changed bool) {
 func (w *world) settle() {
 	w.t.Helper()
 	for range 10 {
-		if !w.step() && !w.step() {
+		if !w.step() {
+			w.step() // Statuses follow one decision behind.
 			return
 		}
 	}

@@ -55,9 +55,12 @@ type listed struct {
 	took     time.Duration
 }
 
-// breather is how long the sweeper rests for each moment of work, so that a burst of changes
-// costs a bounded share of a core.
-const breather = 4
+// After a listing the sweeper rests, so that a burst of changes costs a bounded share of a core.
+// Even an empty table takes milliseconds, because the kernel locks each of its buckets.
+const (
+	breather = 4 // times as long as it worked
+	minRest  = 250 * time.Millisecond
+)
 
 func (s *sweeper) note(config settings.Settings, changes plan.Changes) {
 	if s.served == nil {
@@ -149,7 +152,7 @@ func (a *Agent) sweep(ctx context.Context) {
 
 func (a *Agent) judge(ctx context.Context, l listed) {
 	s := &a.sweeper
-	s.rested = time.Now().Add(breather * l.took)
+	s.rested = time.Now().Add(max(minRest, breather*l.took))
 	if l.err != nil {
 		slog.Warn("Cannot read the host's connections; trying again", "error", l.err)
 		s.due, s.unguarded, s.rested = true, s.unguarded || l.unguarded, time.Now().Add(time.Second)

@@ -16,14 +16,17 @@ import (
 	"github.com/outflow-io/outflow/test/lab"
 )
 
-// BenchmarkCluster grows one cluster from nothing to size, and on to ten times the policies.
+// BenchmarkCluster grows one cluster from nothing to size.
 func BenchmarkCluster(b *testing.B) {
 	c := newBigCluster(b)
 	table("An empty cluster")
-	empty := c.oneMorePolicy("empty")
-	row{"Policy created → first packet with its address", empty.latency,
-		spidernet(empty.latency.median(), 67*ms), atMost(empty.latency.median(), 30*ms)}.print()
-	row{measure: "Agent CPU for one more policy", result: empty.cpu}.print()
+	var empty cost
+	c.part("policy", func(c cluster) {
+		empty = c.oneMorePolicy("empty")
+		row{"Policy created → first packet with its address", empty.latency,
+			spidernet(empty.latency.median(), 67*ms), atMost(empty.latency.median(), 30*ms)}.print()
+		row{measure: "Agent CPU for one more policy", result: empty.cpu}.print()
+	})
 	c.part("pods", cluster.newPods)
 	c.part("idle", cluster.idle)
 
@@ -178,20 +181,6 @@ func (c cluster) writes() (total count) {
 
 func (c cluster) createNamespaces(n int) {
 	c.inParallel(n, 8, func(i int) error { return c.Client.Create(c.ctx(), nthNamespace(i)) })
-}
-
-func (c cluster) createPods() {
-	c.createNamespaces(size / policiesPerNamespace)
-	c.inParallel(size*podsPerPolicy, 16, func(i int) error {
-		pod := nthPod(i, c.Nodes)
-		status := pod.Status
-		if err := c.Client.Create(c.ctx(), pod); err != nil {
-			return err
-		}
-		status.QOSClass = pod.Status.QOSClass
-		pod.Status = status
-		return c.Client.Status().Update(c.ctx(), pod)
-	})
 }
 
 // createAllPolicies creates them one after the other, as kubectl does.

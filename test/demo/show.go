@@ -84,8 +84,8 @@ func awaitSource(ctx context.Context, pod string, want netip.Addr) error {
 
 var (
 	clutter = regexp.MustCompile(`(duration|n_bytes|idle_age|hard_age)=[^ ]+ |reset_counts `)
-	// Flows that have seen no packet, and those that carry BFD.
-	beside = regexp.MustCompile(`n_packets=0,|tp_dst=3784|bfd|wire`)
+	// Flows that have seen no packet, that carry BFD, or that drop the host's own multicast.
+	beside = regexp.MustCompile(`n_packets=0,|"wire-|priority=0 actions=drop`)
 )
 
 // showUsedFlows waits until a flow that has some text has counted a packet, and prints all that have.

@@ -101,7 +101,7 @@ func NewTunnel(object *v1beta1.EgressTunnel) Tunnel {
 
 // CopyTo sets the controller's half of an EgressTunnel.
 func (t Tunnel) CopyTo(object *v1beta1.EgressTunnel) {
-	object.Spec = t.Spec
+	object.Spec = *t.Spec.DeepCopy()
 	if t.Gateway {
 		metav1.SetMetaDataLabel(&object.ObjectMeta, v1beta1.GatewayLabel, "true")
 	} else {

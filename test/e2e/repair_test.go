@@ -135,6 +135,7 @@ func TestNothingLeaksThroughDamageWithoutAnAgent(t *testing.T) {
 		}
 	}
 	s.web.dropped()
+	s.on("node1", "ip route flush table 770") // With no trace of ours left, the table would count as another program's.
 	s.start("node1/agent")
 	s.web.soonSeenAs(s.ip)
 }

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -158,13 +162,26 @@ func (l *Lab) startSandbox(ctx context.Context, pod *Pod) error {
 	if err := pod.Netns().Create(); err != nil {
 		return err
 	}
-	if err := errors.Join(pod.Netns().Do(raiseLoopback), applyTag(pod)); err != nil {
+	if err := errors.Join(pod.Netns().Do(raiseLoopback), applyTag(pod), silence(pod, netlink.RuleAdd)); err != nil {
 		return err
 	}
 	pod.Sandbox = strings.ToLower(rand.Text())
 	pod.IP, err = network.add(ctx, pod)
 	pod.PluginTimes = network.timer.took
-	return err
+	return errors.Join(err, silence(pod, netlink.RuleDel))
+}
+
+// silence adds or deletes the rules that keep a pod from sending to the Servers. A real pod has
+// no process until CNI ADD has returned, but a test's traffic may run on across a restart.
+func silence(pod *Pod, change func(*netlink.Rule) error) error {
+	return pod.Netns().Do(func() (err error) {
+		for _, addr := range []netip.Addr{Servers[0].IPv4, Servers[0].IPv6} {
+			rule := netlink.NewRule()
+			rule.Type, rule.Dst = unix.RTN_PROHIBIT, netipx.PrefixIPNet(netip.PrefixFrom(addr, addr.BitLen()-8).Masked())
+			err = errors.Join(err, change(rule))
+		}
+		return err
+	})
 }
 
 // stopSandbox ends a pod's processes and frees its addresses. A node with no power cannot tell its CNI.

@@ -17,7 +17,7 @@ func settingsFlags(flags *pflag.FlagSet) *settings.Settings {
 	flags.StringVar(&s.PortPrefix, "port-prefix", s.PortPrefix, "start of the names of the bridge's ports on the host")
 	flags.StringVar(&s.Table, "nftables-table", s.Table, "name of the nftables table, in the inet family")
 	flags.Uint32Var(&s.PacketMark, "packet-mark", s.PacketMark, "bit of the packet mark that routes into the bridge")
-	flags.Uint32Var(&s.ConntrackMark, "conntrack-mark", s.ConntrackMark, "bit of the host's conntrack mark for covered connections")
+	flags.Uint32Var(&s.ConntrackMark, "conntrack-mark", s.ConntrackMark, "bit of the host's conntrack mark for covered connections; the next higher is used too")
 	flags.Uint16Var(&s.FirstZone, "first-zone", s.FirstZone, "first of 20,001 conntrack zones")
 	flags.IntVar(&s.FirstRule, "first-rule-priority", s.FirstRule, "first of three ip rule priorities")
 	flags.IntVar(&s.FirstTable, "first-routing-table", s.FirstTable, "first of 201 routing tables")

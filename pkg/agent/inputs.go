@@ -43,6 +43,10 @@ func (a *Agent) ingest() (changed bool) {
 }
 
 func (a *Agent) set(ref plan.Ref, object plan.Object) bool {
+	// The gate depends on the ranges, so they stay until the controller has found them again.
+	if object == nil && ref.Kind == plan.ClusterInfoObjects {
+		return false
+	}
 	changed := object == nil && a.planner.Delete(ref) || object != nil && a.planner.Set(object)
 	if changed {
 		a.journal.Note(ref, object)

@@ -16,11 +16,13 @@ import (
 // report hands the reporter the node's status. Without urgent, versions alone are not worth a write:
 // they have moved for events that changed nothing here.
 func (a *Agent) report(fault, saving error, urgent bool) {
-	if _, looked := a.cniMode.Fault(); looked && fault == nil && a.news.Fresh && urgent {
+	var status v1beta1.TunnelStatus
+	status.Phase, status.Message = a.phase(fault)
+	// A node that has failed names the policies that suffer, and so need not hold up the others.
+	if _, looked := a.cniMode.Fault(); looked && a.news.Fresh && urgent && (fault == nil || status.Phase == v1beta1.TunnelFailed) {
 		a.applied = a.news.Versions
 	}
-	status := v1beta1.TunnelStatus{Applied: a.applied, Problems: a.problems(saving)}
-	status.Phase, status.Message = a.phase(fault)
+	status.Applied, status.Problems = a.applied, fitted(slices.Concat(a.problems(saving), a.casualties(status)))
 	for peer := range plan.All[*plan.Peer](a.planner) {
 		switch session := a.keeper.Session(peer.ID); {
 		case !peer.Gateway || session == failover.Starting || a.ovs.conn == nil:
@@ -85,7 +87,23 @@ func oneLine(err error) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxMessage)], "")
 }
 
-func (a *Agent) problems(saving error) []v1beta1.Problem {
+// casualties are the policies that do not work because the node has failed: those of its pods or,
+// if it cannot even drop, all.
+func (a *Agent) casualties(status v1beta1.TunnelStatus) (problems []plan.Problem) {
+	problem := plan.Problem{Reason: v1beta1.ReasonNodeFailed, Message: "its pods cannot reach a gateway: " + status.Message}
+	if a.firewallFault != nil {
+		return []plan.Problem{problem}
+	}
+	if status.Phase == v1beta1.TunnelFailed {
+		for policy := range plan.All[*plan.Policy](a.planner) {
+			problem.Policy = policy.Name
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+func (a *Agent) problems(saving error) []plan.Problem {
 	all := a.planner.Problems()
 	add := func(problem plan.Problem) {
 		if problem.Message != "" {
@@ -121,10 +139,18 @@ func (a *Agent) problems(saving error) []v1beta1.Problem {
 	if saving != nil {
 		add(plan.Problem{Reason: "StateNotSaved", Message: oneLine(saving)})
 	}
+	return all
+}
 
+// fitted returns problems as a status has them. If they are too many, the last stands for all
+// policies, so that none that was left out counts as Ready.
+func fitted(all []plan.Problem) (problems []v1beta1.Problem) {
 	slices.SortFunc(all, plan.Problem.Compare)
-	var problems []v1beta1.Problem
-	for _, problem := range all[:min(len(all), maxProblems)] {
+	if len(all) > maxProblems {
+		last := &all[maxProblems-1]
+		all, *last = all[:maxProblems], plan.Problem{Reason: last.Reason, Message: fmt.Sprintf("%d problems, such as: %s", len(all), last.Message)}
+	}
+	for _, problem := range all {
 		reported := v1beta1.Problem{Hop: uint32(problem.Hop), Reason: problem.Reason, Message: problem.Message}
 		if problem.Policy != (plan.Name{}) {
 			reported.Policy = &v1beta1.Owner{Namespace: problem.Policy.Namespace, Name: problem.Policy.Name}

@@ -72,9 +72,6 @@ func (f *fleet) add(n *node) {
 			f.fault = cmp.Or(f.fault, v)
 		}
 	}
-	if n.Report.Phase == v1beta1.TunnelFailed && f.fault == nil {
-		f.fault = because(v1beta1.ReasonNodeFailed, "pods on node %s cannot reach a gateway: %s", n.Name, n.Report.Message)
-	}
 }
 
 // reaches says why not every node can send to a holder.

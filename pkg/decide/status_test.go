@@ -58,7 +58,7 @@ func TestReadyMeansThatPacketsFlow(t *testing.T) {
 		"a failed node's view moves nothing": {func(w *world) {
 			w.seesDown("node1", "node2")
 			w.report("node1", func(a *Agent) { a.Report.Phase = v1beta1.TunnelFailed })
-		}, "node2 NodeFailed", "node2 NodeFailed"},
+		}, "node2 Ready", "node2 Ready"},
 		"a problem for all":      {problem(v1beta1.Problem{Reason: "Bypassed"}), "node2 Bypassed", "node2 Bypassed"},
 		"a problem for one":      {problem(v1beta1.Problem{Reason: "NoMeter", Policy: new(keyOf("a/fresh"))}), "node2 Ready", "node2 NoMeter"},
 		"a reason that is none":  {problem(v1beta1.Problem{Reason: "a b"}), "node2 NodeFailed", "node2 NodeFailed"},

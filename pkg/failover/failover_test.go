@@ -173,3 +173,14 @@ func TestAClaimIsAnsweredOnlyOnFreshLists(t *testing.T) {
 		w.expect(t, "after the claimant died", 1, 1)
 	})
 }
+
+func TestAStalledLoopDoesNotDefend(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, w := serving(self, a)
+		<-time.After(10 * time.Second)
+		k.Contest(addr)
+		w.expect(t, "after a claim", 0, 1)
+		k.Update(Update{Able: true, Fresh: true})
+		w.expect(t, "when the loop goes on with the old list", 0, 0)
+	})
+}

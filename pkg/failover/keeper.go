@@ -15,6 +15,9 @@ import (
 // holder can be heard before the new list arrives, and must not be contradicted.
 const defenceDelay = 200 * time.Millisecond
 
+// stalled is how long the loop may be silent, as behind a hung switch, before its lists count as stale.
+const stalled = 3 * time.Second
+
 // Announcer draws addresses' traffic to a link.
 type Announcer interface {
 	Hold(link string, addrs ...netip.Addr) error
@@ -43,7 +46,9 @@ type Keeper struct {
 	sessions Sessions
 	started  map[plan.NodeID]time.Time
 	// since is the start of View.Listened.
-	since                time.Time
+	since time.Time
+	// updated is when the loop last said whether the lists are fresh.
+	updated              time.Time
 	able, fresh, yielded bool
 	contested            map[netip.Addr]bool
 	takeovers            uint64
@@ -110,6 +115,7 @@ func (k *Keeper) Update(u Update) {
 	if u.Able && !k.able {
 		k.since = now
 	}
+	k.updated = now
 	k.able, k.fresh, k.yielded = u.Able, u.Fresh, k.yielded && !u.Fresh
 	for peer, since := range k.started {
 		if now.Sub(since) >= Settle+Settle/2 {
@@ -213,7 +219,7 @@ func (k *Keeper) announceShared(peer plan.NodeID) {
 func (k *Keeper) Contest(addr netip.Addr) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !k.fresh {
+	if !k.fresh || time.Since(k.updated) > stalled {
 		k.yielded = true
 		k.restand()
 		k.holdAll()

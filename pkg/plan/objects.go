@@ -2,6 +2,7 @@ package plan
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -168,10 +169,11 @@ func ObjectOf(object metav1.Object) Object {
 	case *v1beta1.EgressTunnel:
 		return &TunnelObject{o.Name, o.Labels[v1beta1.GatewayLabel] == "true", o.Spec}
 	case *v1beta1.EgressClusterInfo:
-		if o.Name != v1beta1.ClusterInfoName {
+		others := slices.Concat(o.Status.ClusterIP, o.Status.ExtraCIDR)
+		unwritten := len(o.Status.Conditions)+len(o.Status.PodCIDR)+len(o.Status.NodeIP)+len(others) == 0
+		if o.Name != v1beta1.ClusterInfoName || unwritten {
 			return nil
 		}
-		others := append(append([]string(nil), o.Status.ClusterIP...), o.Status.ExtraCIDR...)
 		return &ClusterInfoObject{o.Status.PodCIDR, o.Status.NodeIP, others}
 	case *corev1.Namespace:
 		return &NamespaceObject{o.Name, o.Labels}

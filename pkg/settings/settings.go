@@ -62,6 +62,10 @@ func Default() Settings {
 	}
 }
 
+// StrayMark is the bit of the conntrack mark, next above ConntrackMark, for connections of a Drop
+// policy's pod that is in none of the cluster's known ranges.
+func (s Settings) StrayMark() uint32 { return s.ConntrackMark << 1 }
+
 // HostPort is the port between the host and the bridge.
 func (s Settings) HostPort() string { return s.PortPrefix + "0" }
 
@@ -131,8 +135,8 @@ func (s Settings) Validate() error {
 	need(name.MatchString(s.PortPrefix) && len(s.PortPrefix) <= 8, "port-prefix", "a lower-case name of at most 8 characters")
 	need(name.MatchString(s.Table), "nftables-table", "a lower-case name")
 	need(bits.OnesCount32(s.PacketMark) == 1, "packet-mark", "a single bit, such as 0x1000")
-	need(bits.OnesCount32(s.ConntrackMark) == 1, "conntrack-mark", "a single bit, such as 0x01000000")
-	need(s.PacketMark != s.ConntrackMark, "conntrack-mark", "another bit than --packet-mark")
+	need(bits.OnesCount32(s.ConntrackMark) == 1 && s.StrayMark() != 0, "conntrack-mark", "a single bit below the highest, such as 0x01000000")
+	need(s.PacketMark&(s.ConntrackMark|s.StrayMark()) == 0, "conntrack-mark", "neither the bit of --packet-mark nor the one below it")
 	need(s.FirstZone >= 1 && int(s.FirstZone)+Zones-1 <= math.MaxUint16, "first-zone", "from 1 to 45535, to leave room for 20,001 zones")
 	need(s.FirstRule >= 1 && s.FirstRule+2 < 32766, "first-rule-priority", "from 1 to 32763, ahead of the main table's rule")
 	need(s.FirstTable > 255 && s.FirstTable < math.MaxInt32-200, "first-routing-table", "above 255")

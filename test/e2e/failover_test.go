@@ -213,6 +213,9 @@ func TestPartialCutsSettleWithOneHolder(t *testing.T) {
 			s.stop(part)
 			holder := s.awaitSettled(moves)
 			s.web.soonSeenAs(s.ip)
+			if moves {
+				s.readyOn("shop/web", holder)
+			}
 
 			s.start(part)
 			s.standsBy(otherOf(holder, "node2", "node3"))
@@ -251,6 +254,9 @@ func TestTheFailurePolicyActsInTheDatapath(t *testing.T) {
 		c.stop(fault...)
 		c.from("shop/lenient").soonSeenAs(lab.NodeIP("node1"))
 		c.from("shop/strict").dropped()
+		if fault[0] == "node1/ovs" {
+			c.notReady("shop/strict", v1beta1.ReasonNodeFailed)
+		}
 		streams := c.from("shop/lenient").streams(pace)
 
 		c.start(fault[len(fault)-1])

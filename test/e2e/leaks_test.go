@@ -167,6 +167,10 @@ func TestNothingLeaksDuringEdits(t *testing.T) {
 		c.gateway("main", onEgressNodes, mainPools)
 		web.soonSeenAs(a.ip)
 	}
+	c.stop(lab.Controller)
+	c.kubectl("delete", "egressclusterinfo", "default")
+	web.seenAs(a.ip)
+	c.start(lab.Controller)
 	c.labelNode("node2", "egress-")
 	c.labelNode("node3", "egress-")
 	web.soonDropped()

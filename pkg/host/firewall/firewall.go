@@ -194,13 +194,12 @@ func (t table) inside() Chain {
 // invalid, untracked or older than the policy, and is dropped.
 //
 // If the pod itself is not inside, the pod network is unknown and any destination might be a pod.
-// Nothing is diverted then, and undiverted drops what the CNI masquerades. In a bypass that chain
-// lets masqueraded packets go, so such a pod's are dropped here.
+// No new connection is diverted then, and leave drops those that the CNI masquerades.
 func (t table) strict() Chain {
 	return chain(strictChain, Hook{},
 		rule(Jump("inside")),
-		when(!t.bypass, both(func(f Family) Rule { return Rule{f.Saddr().NotIn(insideSet), CtMark(t.ConntrackMark), Accept} })),
 		rule(Jump("divert")),
+		both(func(f Family) Rule { return Rule{f.Saddr().NotIn(insideSet), CtMark(t.StrayMark()), Accept} }),
 		rule(refuse),
 	)
 }
@@ -210,20 +209,20 @@ func (t table) strict() Chain {
 func (t table) lenient() Chain {
 	return chain(lenientChain, Hook{},
 		rule(Jump("inside")),
-		both(func(f Family) Rule { return Rule{f.Saddr().NotIn(insideSet), Accept} }),
-		rule(Stateless, refuse),
-		when(t.bypass, rule(FirstPacket, CtMark(t.ConntrackMark))),
+		when(t.bypass, t.cover()),
 		when(!t.bypass, rule(Jump("divert"))),
+		rule(Stateless, refuse),
 	)
 }
 
-// divert sends a connection into the bridge if it went there from its first packet on. Any other
-// may be bound to the CNI's masquerade.
+// cover marks a connection at its first packet. Any later, it may be bound to the CNI's masquerade.
+func (t table) cover() []Rule {
+	return both(func(f Family) Rule { return Rule{FirstPacket, f.Saddr().In(insideSet), CtMark(t.ConntrackMark)} })
+}
+
+// divert sends a connection into the bridge if it was covered from its first packet on.
 func (t table) divert() Chain {
-	return chain("divert", Hook{},
-		rule(FirstPacket, CtMark(t.ConntrackMark)),
-		rule(CtMarked(t.ConntrackMark), Mark(t.PacketMark), Accept),
-	)
+	return chain("divert", Hook{}, t.cover(), rule(CtMarked(t.ConntrackMark), Mark(t.PacketMark), Accept))
 }
 
 // guard checks the way that routing chose.
@@ -291,6 +290,7 @@ func (t table) keepSource() Chain {
 func (t table) leave() Chain {
 	return chain("leave", Filter(Postrouting, afterNATPriority),
 		rule(CtMarked(t.ConntrackMark), Original, Goto("undiverted")),
+		rule(CtMarked(t.StrayMark()), Original, SNATed, refuse),
 	)
 }
 
@@ -299,7 +299,6 @@ func (t table) undiverted() Chain {
 	return chain("undiverted", Hook{},
 		rule(OutTo(t.PortPrefix), Accept),
 		when(t.bypass, rule(SNATed, Accept)),
-		both(func(f Family) Rule { return Rule{NotSNATed, f.Saddr().NotIn(insideSet), Accept} }),
 		rule(refuse),
 	)
 }

@@ -207,7 +207,6 @@ var (
 	// FirstPacket is narrower than New, which holds until a reply is seen. Only a first packet can be bound to a NAT.
 	FirstPacket = noneOf("ct status & confirmed == 0", ct(expr.CtKeySTATUS), statusConfirmed)
 	SNATed      = anyOf("ct status snat", ct(expr.CtKeySTATUS), statusSNAT)
-	NotSNATed   = noneOf("ct status & snat == 0", ct(expr.CtKeySTATUS), statusSNAT)
 	NotDNATed   = noneOf("ct status & dnat == 0", ct(expr.CtKeySTATUS), statusDNAT)
 )
 

@@ -20,7 +20,6 @@ import (
 	"github.com/outflow-io/outflow/pkg/agent/api"
 	"github.com/outflow-io/outflow/pkg/agent/journal"
 	"github.com/outflow-io/outflow/pkg/announce"
-	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/cni"
 	"github.com/outflow-io/outflow/pkg/cnimode"
 	"github.com/outflow-io/outflow/pkg/failover"
@@ -82,8 +81,8 @@ type Agent struct {
 	sweeper   sweeper
 	reporter  *reporter
 	cniMode   cnimode.Watcher
-	// applied are the versions whose effects are in the datapath.
-	applied v1beta1.Applied
+
+	acknowledger acknowledger
 }
 
 // New prepares an agent and changes nothing on the node.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/cni"
@@ -20,9 +21,9 @@ func (a *Agent) report(fault, saving error, urgent bool) {
 	status.Phase, status.Message = a.phase(fault)
 	// A node that has failed names the policies that suffer, and so need not hold up the others.
 	if _, looked := a.cniMode.Fault(); looked && a.news.Fresh && urgent && (fault == nil || status.Phase == v1beta1.TunnelFailed) {
-		a.applied = a.news.Versions
+		a.acknowledger.offer(a.news.Versions, a.planner.Node(), time.Now())
 	}
-	status.Applied, status.Problems = a.applied, fitted(slices.Concat(a.problems(saving), a.casualties(status)))
+	status.Applied, status.Problems = a.acknowledger.shown, fitted(slices.Concat(a.problems(saving), a.casualties(status)))
 	for peer := range plan.All[*plan.Peer](a.planner) {
 		switch session := a.keeper.Session(peer.ID); {
 		case !peer.Gateway || session == failover.Starting || a.ovs.conn == nil:

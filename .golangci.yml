@@ -11,13 +11,13 @@ linters:
     depguard:
       rules:
         no-kubernetes:
-          files: ["**/pkg/openflow/**", "**/cmd/outflow-cni/**"]
+          files: ["**/pkg/openflow/**", "**/cmd/outflow-cni/**", "**/pkg/cni/**", "**/pkg/host/nft/**", "**/pkg/host/firewall/**", "**/pkg/settings/**"]
           deny:
             - {pkg: k8s.io, desc: this package stays free of Kubernetes}
             - {pkg: sigs.k8s.io, desc: this package stays free of Kubernetes}
             - {pkg: github.com/outflow-io/outflow/pkg/apis, desc: this package stays free of Kubernetes}
         pure:
-          files: ["**/flows/*.go", "**/pkg/plan/*.go", "**/pkg/placement/*.go", "!$test"]
+          files: ["**/flows/*.go", "**/pkg/plan/*.go", "**/pkg/placement/*.go", "**/pkg/decide/*.go", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: decisions take values and no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: decisions take values and no client}

@@ -217,6 +217,11 @@ spec:
                   type: object
                 maxItems: 20000
                 type: array
+              partner:
+                description: Partner is the one address of a Static pair that is from
+                  a pool, if either is.
+                maxLength: 64
+                type: string
               pool:
                 description: Pool is the additional pool that the address is from.
                   It is empty for ippools.

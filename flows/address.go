@@ -40,7 +40,7 @@ func (p *pipeline) serve(address *plan.Address) {
 		port = ExitPort(address.Exit)
 	}
 	for _, addr := range address.Addrs {
-		if address.Transit != 0 {
+		if address.HostOwns(addr) {
 			addr = p.Transit(address.Transit, addr)
 		}
 		p.flow(Receive, normal, of.Match{of.TunID.Is(uint64(address.ID)), of.IPFamilyOf(addr)}, translate(zone, addr)...)

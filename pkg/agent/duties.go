@@ -3,7 +3,6 @@ package agent
 import (
 	"slices"
 
-	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/failover"
 	"github.com/outflow-io/outflow/pkg/plan"
 )
@@ -59,8 +58,8 @@ func (a *Agent) duty(address *plan.Address) (duty failover.Duty) {
 		return duty
 	}
 	duty.List = address.Nodes
-	if duty.Link = a.announceLink(address); duty.Link != "" && address.Type == v1beta1.PoolAddress {
-		duty.Addrs = address.Addrs
+	if duty.Link = a.announceLink(address); duty.Link != "" {
+		duty.Addrs = slices.DeleteFunc(slices.Clone(address.Addrs), address.HostOwns)
 	}
 	return duty
 }

@@ -114,9 +114,10 @@ func (d *Decision) namedRecord(g *gateway, owner v1beta1.Owner, named, hint pair
 		}
 		spec.Claim = v1beta1.ClaimDefault
 		named = d.extended(g, named, g.defaultPair)
-	} else if g.hasStatic(named) {
-		spec.Type = v1beta1.StaticAddress
-		return d.create(g, spec, named)
+	} else if static, ok := g.asStatic(hint); ok && hint.includes(named) && d.takerOf(hint) == nil && !g.isDefault(hint) {
+		return d.create(g, static, hint)
+	} else if static, ok := g.asStatic(named); ok {
+		return d.create(g, static, named)
 	}
 	if refused := g.checkPools(named); refused != nil {
 		return nil, refused
@@ -173,8 +174,8 @@ func (g *gateway) checkPools(addresses pair) *verdict {
 		p := g.poolOf(addr)
 		switch {
 		case p == nil && g.hasStatic(pair{addr}):
-			return because(v1beta1.ReasonAddressNotInPool, "%s is on a node's interface, so it can only be named alone, or with "+
-				"another address of that node", addr)
+			return because(v1beta1.ReasonAddressNotInPool, "%s is on a node's interface, so its partner must be on that node too, or in "+
+				"a pool of that node that has no route", addr)
 		case p == nil:
 			return because(v1beta1.ReasonAddressNotInPool, "%s is neither an address that the pools of gateway %s hand out, nor on "+
 				"an interface of one of its nodes", addr, g.Name)

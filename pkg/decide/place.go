@@ -48,7 +48,7 @@ func (d *Decision) toPlace(r *record) placement.Address {
 	}
 	for _, name := range r.Spec.Nodes {
 		n := d.nodeNamed[name]
-		if n == nil || r.Spec.Type == v1beta1.StaticAddress && !n.has(r.pair) {
+		if n == nil || r.Spec.Type == v1beta1.StaticAddress && !n.has(r.own()) {
 			continue
 		}
 		if fault, _ := n.routeFault(r.routeText()); fault == "" {
@@ -63,7 +63,7 @@ func (r *record) members() []*node {
 	if r.pool != nil {
 		return r.pool.members
 	}
-	return filter(r.gateway.members, func(n *node) bool { return n.has(r.pair) })
+	return filter(r.gateway.members, func(n *node) bool { return n.has(r.own()) })
 }
 
 func (r *record) routeText() string {

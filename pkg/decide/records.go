@@ -178,12 +178,12 @@ func (d *Decision) locate(r *record) {
 	if g == nil || !r.hasAddress() {
 		return
 	}
-	home := g.poolOf(r.pair.first())
+	home := g.poolOf(r.own().first())
 	switch {
-	case r.Spec.Claim == v1beta1.ClaimNamed && home == nil && g.hasStatic(r.pair):
+	case r.Spec.Claim == v1beta1.ClaimNamed && home == nil && g.hasStatic(r.own()):
 		r.Spec.Type = v1beta1.StaticAddress
 	case home != nil:
-		r.Spec.Type = v1beta1.PoolAddress
+		r.Spec.Type, r.Spec.Partner = v1beta1.PoolAddress, ""
 	}
 	if r.Spec.Type == v1beta1.StaticAddress {
 		r.Spec.Pool, r.Spec.Route = "", nil
@@ -194,10 +194,6 @@ func (d *Decision) locate(r *record) {
 	}
 	r.pool = cmp.Or(home, g.pools[0])
 	r.Spec.Pool, r.Spec.Route = r.pool.name, r.pool.route
-}
-
-func (g *gateway) hasStatic(addresses pair) bool {
-	return slices.ContainsFunc(g.members, func(n *node) bool { return n.has(addresses) })
 }
 
 func (d *Decision) register(r *record) {
@@ -250,16 +246,20 @@ func recordName(spec *v1beta1.AddressSpec, addresses pair) string {
 	return fmt.Sprintf("%s-%06x", stem, spec.TunnelID)
 }
 
-// complete gives a pool address a partner, where the pool has the other family.
+// complete gives an address a partner, where a pool has the other family.
 func (d *Decision) complete(r *record) {
-	if r.pool == nil || !r.used || r.pair[ipv4].IsValid() && r.pair[ipv6].IsValid() {
+	if r.gateway == nil || !r.hasAddress() || !r.used || r.pair[ipv4].IsValid() && r.pair[ipv6].IsValid() {
 		return
 	}
-	addresses := r.pair
+	addresses, whole := r.pair, true
 	if named := r.gateway.defaultPair; r.Spec.Claim == v1beta1.ClaimDefault && named.includes(addresses) {
 		addresses = d.extended(r.gateway, addresses, named)
 	}
-	addresses, whole := d.completed(addresses, r.pool)
+	if r.pool == nil {
+		addresses = d.partnered(r)
+	} else {
+		addresses, whole = d.completed(addresses, r.pool)
+	}
 	r.lacksFamily = !whole
 	if addresses == r.pair {
 		return
@@ -314,7 +314,7 @@ func (r *record) version() uint64 {
 // decision, where reflection would cost more than all the rest.
 func SameSpec(a, b *v1beta1.AddressSpec) bool {
 	return a.Gateway == b.Gateway && a.Type == b.Type && a.Claim == b.Claim && a.Pool == b.Pool &&
-		a.AddressPair == b.AddressPair && a.TunnelID == b.TunnelID && a.AllocatedAt.Equal(&b.AllocatedAt) &&
+		a.AddressPair == b.AddressPair && a.Partner == b.Partner && a.TunnelID == b.TunnelID && a.AllocatedAt.Equal(&b.AllocatedAt) &&
 		slices.Equal(a.Owners, b.Owners) && slices.Equal(a.Nodes, b.Nodes) &&
 		sameRoute(a.Route, b.Route) && slices.EqualFunc(a.Hops, b.Hops, sameHop)
 }

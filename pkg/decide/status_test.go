@@ -104,6 +104,17 @@ func TestRouteFaults(t *testing.T) {
 	}
 }
 
+func TestStaticAddressGetsAPartnerFromAPool(t *testing.T) {
+	w := newWorld(t)
+	w.gateway("main", onEgressNodes+`ippools: {ipv4: [192.0.2.128], ipv6: ["2001:db8::1:1-2001:db8::1:2"]}`)
+	w.policy("a/allocated", "main", "ipv4: 192.0.2.3")
+	w.expect("a/allocated", "192.0.2.3 2001:db8::1:1 node3 Ready")
+	w.policy("a/named", "main", `ipv4: 192.0.2.2, ipv6: "2001:db8::1:2"`)
+	w.expect("a/named", "192.0.2.2 2001:db8::1:2 node2 Ready")
+	w.policy("a/late", "main", "")
+	w.expect("a/late", "PoolExhausted")
+}
+
 func TestStaticAddressFollowsItsInterface(t *testing.T) {
 	w := newWorld(t)
 	w.gateway("main", onEgressNodes)

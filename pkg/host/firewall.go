@@ -26,7 +26,7 @@ func Firewall(s settings.Settings, part plan.Part) (share nft.Ruleset) {
 		return firewall.Destinations(firewallPolicy(part.ID, part.Rule))
 	case *plan.Address:
 		for _, addr := range part.Addrs {
-			if part.Transit != 0 {
+			if part.HostOwns(addr) {
 				share.Add(firewall.HostAddress(s.Transit(part.Transit, addr), addr))
 			} else if part.Served {
 				share.Add(firewall.PoolAddress(addr))

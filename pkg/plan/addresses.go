@@ -220,6 +220,9 @@ func (p *Planner) address(r *record) *Address {
 	if r.Spec.Type == v1beta1.NodeAddress {
 		a.Addrs = p.nodeIP(p.self)
 	}
+	for _, partner := range parseAddrs(r.Spec.Partner) {
+		a.Partner = partner
+	}
 	if a.Served && r.hostOwned() {
 		a.Transit = p.transits.numbers[r.Name]
 		a.Served = a.Transit != 0
@@ -239,6 +242,10 @@ func (p *Planner) address(r *record) *Address {
 func (r *record) hostOwned() bool {
 	return r.Spec.Type == v1beta1.StaticAddress || r.Spec.Type == v1beta1.NodeAddress
 }
+
+// HostOwns reports whether one of a served address's Addrs is on an interface of the host. The
+// bridge then translates to a transit address instead. Any other is announced by the agent.
+func (a *Address) HostOwns(addr netip.Addr) bool { return a.Transit != 0 && addr != a.Partner }
 
 // peers returns the nodes through which the address is reached.
 func (a *Address) peers() []NodeID {

@@ -138,6 +138,8 @@ type Address struct {
 	Served bool
 	// Transit numbers the transit address through which the bridge reaches a host-owned one.
 	Transit uint32
+	// Partner is the one of Addrs that the host does not own although it owns the other.
+	Partner netip.Addr
 	// Exit is the route that translated packets take.
 	Exit ExitID
 }

@@ -126,6 +126,13 @@ func TestStaticAddress(t *testing.T) {
 		c.from(pod).seenAs(static)
 	}
 
+	c.pod("shop/half", "node1", "app=half")
+	half := c.readyPolicy("shop/half", viaMain, app("half"), fmt.Sprintf("egressIP: {ipv4: %s}", lab.NodeIP("node2").IPv4))
+	if !half.ip.IPv6.IsValid() {
+		t.Errorf("a static IPv4 address has no partner from the IPv6 pool: %v", half.ip)
+	}
+	c.from("shop/half").seenAs(half.ip)
+
 	c.must(admin("delete"))
 	c.notReady("shop/drop", v1beta1.ReasonNoGatewayNode)
 	c.from("shop/snat").soonSeenAs(lab.NodeIP("node1"))

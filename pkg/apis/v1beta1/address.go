@@ -86,6 +86,9 @@ type AddressSpec struct {
 
 	AddressPair `json:",inline"`
 
+	// Partner is the one address of a Static pair that is from a pool, if either is.
+	// +kubebuilder:validation:MaxLength=64
+	Partner string `json:"partner,omitempty"`
 	// TunnelID is the Geneve key of this address's traffic.
 	//
 	// +kubebuilder:validation:Minimum=1

@@ -20,8 +20,12 @@ import (
 // Socket is the name of the database's socket in OVS's run directory.
 const Socket = "db.sock"
 
-// patience bounds each exchange with OVS, including the wait for ovs-vswitchd.
-const patience = 5 * time.Second
+// patience bounds each exchange with OVS, including the wait for ovs-vswitchd. A gateway of
+// thousands of nodes needs longer, in proportion to its ports.
+const (
+	patience        = 5 * time.Second
+	patiencePerPort = 2 * time.Millisecond
+)
 
 // ErrDisconnected is returned once the connection has ended. Dial again.
 var ErrDisconnected = errors.New("disconnected from OVSDB")
@@ -37,6 +41,7 @@ type Client struct {
 	disconnect context.CancelFunc
 	progress   chan struct{} // cur_cfg has changed
 	awaited    int           // the next_cfg of our last transaction
+	ports      int           // how many the last Apply wanted
 
 	settled  *Bridge     // what the last Apply found in place, if it did
 	stirred  atomic.Bool // the mirror has changed since
@@ -134,7 +139,7 @@ func (c *Client) Apply(ctx context.Context, want Bridge) (int, error) {
 	if !c.stirred.Swap(false) && c.alive.Err() == nil && reflect.DeepEqual(c.settled, &want) {
 		return 0, nil
 	}
-	c.settled = nil
+	c.settled, c.ports = nil, len(want.Ports)
 	if err := want.validate(); err != nil {
 		return 0, fmt.Errorf("bridge %s: %w", c.name, err)
 	}
@@ -204,7 +209,7 @@ func (c *Client) commit(ctx context.Context, ops []ovsdb.Operation, send bool) e
 	if c.alive.Err() != nil {
 		return ErrDisconnected
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(c.ports)*patiencePerPort)
 	defer cancel()
 	if send {
 		if err := c.transact(ctx, ops); err != nil {

@@ -11,8 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
+	"github.com/outflow-io/outflow/pkg/bridge"
+	"github.com/outflow-io/outflow/pkg/host"
+	"github.com/outflow-io/outflow/pkg/plan"
 	"github.com/outflow-io/outflow/pkg/settings"
 	"github.com/outflow-io/outflow/test/lab"
+	"github.com/outflow-io/outflow/test/ovstest"
 )
 
 // The crowd is many nodes with no agent. One real switch, with an address for each, runs their BFD.
@@ -111,4 +116,27 @@ func (c cluster) awaitCrowd() {
 		}
 		return nil
 	})
+}
+
+// resizeBridge times the ports of a gateway with many peers, none of which answers.
+func resizeBridge(b *testing.B, peers int) {
+	ovs := ovstest.Start(b)
+	defer ovs.Stop()
+	config, planner := settings.Default(), newNode().Planner
+	db, err := bridge.Dial(b.Context(), ovs.DatabaseSocket(), config.Bridge, func() {})
+	must(b, err)
+	defer db.Close()
+	join := func(from, to int) seconds {
+		for n := from; n <= to; n++ {
+			planner.Set(&plan.TunnelObject{Name: lab.NodeName(n), Gateway: n == 1,
+				Spec: v1beta1.TunnelSpec{ID: uint16(n), Endpoint: nth(pool, n).String()}})
+		}
+		return timed(func() {
+			planner.Update(time.Now())
+			_, err := db.Apply(b.Context(), host.Bridge(config, planner, host.Switch{Datapath: "netdev", MTU: 1450}))
+			must(b, err)
+		})
+	}
+	row{measure: fmt.Sprintf("A gateway's ports for %d peers", peers), result: join(1, 1+peers)}.print()
+	row{measure: "The ports for one more", result: sample(3, func(i int) seconds { return join(peers+2+i, peers+2+i) })}.print()
 }

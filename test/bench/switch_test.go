@@ -36,6 +36,10 @@ func BenchmarkSwitch(b *testing.B) {
 		installFlows(b, 10_000, 9)
 		installFlows(b, 100_000, 5)
 	})
+	b.Run("peers", func(b *testing.B) {
+		resizeBridge(b, 250)
+		resizeBridge(b, 5000)
+	})
 }
 
 // interleave takes turns between two measurements, so that both meet the same noise.

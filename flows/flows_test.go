@@ -172,3 +172,28 @@ func FuzzParseForget(f *testing.F) {
 		}
 	})
 }
+
+// A listing in the manual names its golden file where a code block has its language.
+func TestTheManualQuotesTheGoldenListings(t *testing.T) {
+	page, err := os.ReadFile("../docs/pipeline.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	listings := regexp.MustCompile("(?s)```(\\w+\\.node\\d\\.\\w+)\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	for _, listing := range listings {
+		golden, err := os.ReadFile(filepath.Join("testdata", listing[1]))
+		for line := range strings.Lines(listing[2]) {
+			if !strings.Contains(string(golden), line) {
+				t.Errorf("%s lacks %q (%v)", listing[1], line, err)
+			}
+		}
+	}
+	for id, name := range flows.TableNames {
+		if !regexp.MustCompile(fmt.Sprintf(`\n\| [\d, ]*\b%d\b[\d, ]* \| [\w, ]*%s\b`, id, name)).Match(page) {
+			t.Errorf("the manual lacks table %d, %s", id, name)
+		}
+	}
+	if len(listings) == 0 {
+		t.Error("the manual has no listing")
+	}
+}

@@ -35,7 +35,7 @@ type chaos struct {
 	rules   map[string]string
 }
 
-// Faults come up to four at a time under steady traffic, and are then undone. No packet may leak
+// Faults come up to ten at a time under steady traffic, and are then undone. No packet may leak
 // at any moment. After each step, every address must have one holder, every pod must get out, and
 // every node must be as a fresh start would make it.
 func TestChaos(t *testing.T) {
@@ -44,7 +44,7 @@ func TestChaos(t *testing.T) {
 	for made := 0; made < *chaosFaults; {
 		began, stop := time.Now(), c.steadyTraffic()
 		var faults []fault
-		for range min(1+c.IntN(4), *chaosFaults-made) {
+		for range min(1+c.IntN(10), *chaosFaults-made) {
 			if f := c.pickFault(); !slices.ContainsFunc(faults, f.clashes) {
 				faults = append(faults, f)
 			}

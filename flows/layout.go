@@ -126,3 +126,8 @@ func Cookie(part plan.Part) uint64 {
 	}
 	return uint64(key.Kind)<<32 | uint64(key.ID)
 }
+
+// KeyOf returns the key of the part that a cookie stands for. For a pod's flows it has the class.
+func KeyOf(cookie uint64) plan.Key {
+	return plan.Key{Kind: plan.Kind(cookie >> 32), ID: uint32(cookie)}
+}

@@ -43,11 +43,10 @@ func Firewall(s settings.Settings, part plan.Part) (share nft.Ruleset) {
 // FirewallNode returns the ranges that the fixed part of the table is made from.
 func FirewallNode(s settings.Settings, node *plan.Node) firewall.Node {
 	inside := plan.Union(node.Inside, plan.SetOf(s.Transits()...))
-	fixed := firewall.Node{Inside: inside.Ranges(), Pods: node.Pods.Ranges(), Nodes: node.Nodes.Ranges(), Bypass: node.SwitchDown}
-	if node.Gate {
-		fixed.Gated = plan.Without(node.Pods, node.Nodes, plan.SetOf(s.GateExempt...)).Ranges()
+	return firewall.Node{
+		Inside: inside.Ranges(), Pods: node.Pods.Ranges(), Nodes: node.Nodes.Ranges(),
+		Gated: node.Gated(s.GateExempt).Ranges(), Bypass: node.SwitchDown,
 	}
-	return fixed
 }
 
 func firewallPolicy(id plan.PolicyID, rule plan.Rule) firewall.Policy {

@@ -59,6 +59,14 @@ func (p *Planner) node() *Node {
 	return n
 }
 
+// Gated returns the addresses that may send only while a known pod owns them.
+func (n *Node) Gated(exempt []netip.Prefix) *netipx.IPSet {
+	if !n.Gate {
+		return nowhere
+	}
+	return Without(n.Pods, n.Nodes, SetOf(exempt...))
+}
+
 // parseRanges reads CIDRs that the controller wrote. A list that it cannot read counts as unknown.
 func parseRanges(list []string) *netipx.IPSet {
 	if ranges, err := ipset.ParsePrefixes(list); err == nil {

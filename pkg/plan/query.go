@@ -80,11 +80,15 @@ func (p *Planner) Knows(addr netip.Addr) bool {
 
 // Decide says which policy covers a connection from a local address.
 func (p *Planner) Decide(from netip.Addr, to Destination) Verdict {
-	source := p.Source(from)
-	if source == nil || source.Class == 0 || p.Node().Inside.Contains(to.Addr) {
+	return p.Node().Decide(p.Source(from), p.Class, to)
+}
+
+// Decide is Planner.Decide for a copy of the plan. The source may be nil.
+func (n *Node) Decide(source *Source, class func(ClassID) *Class, to Destination) Verdict {
+	if source == nil || source.Class == 0 || n.Inside.Contains(to.Addr) {
 		return Verdict{}
 	}
-	return p.Class(source.Class).Decide(to)
+	return class(source.Class).Decide(to)
 }
 
 // Numbers are the plan's scarce numbers by name. Two names often hash to the same one, so an agent

@@ -21,11 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/decide"
+	"github.com/outflow-io/outflow/pkg/scrape"
 )
 
 // controllerName is on the controller's lease, its writes and its events.
@@ -70,7 +71,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	stopMetrics, err := scrape.Serve(options.MetricsAddress, config, metrics.Registry)
+	if err != nil {
+		return err
+	}
+	return errors.Join(mgr.Start(ctx), stopMetrics())
 }
 
 // newManager leaves the election to this package, because a manager that loses it must exit.
@@ -79,18 +84,10 @@ func newManager(config *rest.Config, options Options) (manager.Manager, error) {
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	metrics := metricsserver.Options{BindAddress: "0"}
-	if options.MetricsAddress != "" {
-		metrics = metricsserver.Options{
-			BindAddress:    options.MetricsAddress,
-			SecureServing:  true,
-			FilterProvider: filters.WithAuthenticationAndAuthorization,
-		}
-	}
 	return manager.New(config, manager.Options{
 		Scheme:                 scheme,
 		Logger:                 logr.FromSlogHandler(options.Log.Handler()),
 		HealthProbeBindAddress: options.HealthAddress,
-		Metrics:                metrics,
+		Metrics:                metricsserver.Options{BindAddress: "0"}, // Package scrape serves them.
 	})
 }

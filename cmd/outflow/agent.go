@@ -10,17 +10,17 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/outflow-io/outflow/pkg/agent"
 	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/pkg/scrape"
 )
 
 func agentCommand() *cobra.Command {
 	var config agent.Config
-	var kubeconfig, healthAddress string
+	var kubeconfig, healthAddress, metricsAddress string
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Run the agent that programs this node",
@@ -31,7 +31,8 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig file; without one, the pod's service account")
 	flags.StringVar(&config.Namespace, "namespace", "outflow-system", "namespace of the agents' leases")
 	flags.StringVar(&config.Datapath, "datapath", "system", "Open vSwitch datapath: system (the kernel's) or netdev (userspace)")
-	flags.StringVar(&healthAddress, "health-address", "127.0.0.1:9691", "address of /healthz and /readyz")
+	flags.StringVar(&healthAddress, "health-address", "127.0.0.1:9691", "address of /healthz and /readyz; on loopback also of /metrics")
+	flags.StringVar(&metricsAddress, "metrics-address", "", "address of /metrics, over HTTPS for authorized callers; off if empty")
 	flags.StringVar(&config.CiliumSocket, "cilium-socket", "/run/cilium/cilium.sock", "where Cilium, if the node runs it, tells its routing mode")
 	cleanup := flags.Bool("cleanup", false, "clean the node instead of running it, and be ready once it is clean")
 	dirs, settings := nodeDirFlags(flags), settingsFlags(flags)
@@ -55,13 +56,18 @@ func agentCommand() *cobra.Command {
 		}
 		config.Settings, config.Dirs, config.OVSRunDirs = *settings, dirs.Dirs, dirs.ovs
 		config.Plugin, config.CNIBinDir, config.CNIConfDir = filepath.Join(filepath.Dir(self), cni.PluginName), dirs.cniBin, dirs.cniConf
-		return runAgent(command.Context(), config, healthAddress)
+		config.Version = programVersion()
+		return runAgent(command.Context(), config, healthAddress, metricsAddress)
 	}
 	return command
 }
 
-func runAgent(ctx context.Context, config agent.Config, healthAddress string) error {
+func runAgent(ctx context.Context, config agent.Config, healthAddress, metricsAddress string) error {
 	a, err := agent.New(config)
+	if err != nil {
+		return err
+	}
+	stopMetrics, err := scrape.Serve(metricsAddress, config.API, a.Metrics())
 	if err != nil {
 		return err
 	}
@@ -70,8 +76,10 @@ func runAgent(ctx context.Context, config agent.Config, healthAddress string) er
 		return fmt.Errorf("--health-address: %w", err)
 	}
 	mux := a.HealthHandler()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(a.Metrics(), promhttp.HandlerOpts{}))
+	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() { // Metrics name tenants' policies.
+		mux.Handle("GET /metrics", scrape.Handler(a.Metrics()))
+	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
 	go server.Serve(listener) //nolint:errcheck // It ends with Close.
-	return errors.Join(a.Run(ctx), server.Close())
+	return errors.Join(a.Run(ctx), server.Close(), stopMetrics())
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/outflow-io/outflow/pkg/agent/api"
+	"github.com/outflow-io/outflow/pkg/agent/inspect"
 	"github.com/outflow-io/outflow/pkg/agent/journal"
 	"github.com/outflow-io/outflow/pkg/announce"
 	"github.com/outflow-io/outflow/pkg/cni"
@@ -33,6 +34,7 @@ type Config struct {
 	API       *rest.Config
 	Namespace string
 	Settings  settings.Settings
+	Version   string
 
 	// OVSRunDirs are where Open vSwitch may have its sockets. The first that answers is joined.
 	OVSRunDirs []string
@@ -62,6 +64,9 @@ type Agent struct {
 	wakeups chan struct{}
 	metrics *metrics
 	health  atomic.Pointer[health]
+	// visits are run by the loop, for the inspector.
+	visits    chan func()
+	inspector *inspect.Inspector
 	// background has the goroutines that end with Run.
 	background sync.WaitGroup
 
@@ -92,6 +97,7 @@ func New(config Config) (*Agent, error) {
 	}
 	a := &Agent{Config: config, wakeups: make(chan struct{}, 1), metrics: newMetrics(), journal: journal.New(config.Dirs.State)}
 	a.health.Store(&health{at: time.Now(), waiting: errors.New("starting")})
+	a.openInspector()
 	var err error
 	a.api, err = api.New(config.API, config.Node, config.Namespace, a.wake)
 	return a, err
@@ -137,6 +143,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	a.background.Go(func() {
 		a.cniMode.Run(ctx, cnimode.Sources{Annotations: a.api.NodeAnnotations, CiliumSocket: a.CiliumSocket}, a.wake)
 	})
+	a.background.Go(func() { a.answerQueries(ctx) })
 	a.loop(ctx)
 	return nil
 }
@@ -167,6 +174,9 @@ func (a *Agent) loop(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case visit := <-a.visits:
+			visit()
+			continue
 		case <-a.wakeups:
 		case <-timer.C:
 			ticked = true

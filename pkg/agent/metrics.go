@@ -1,8 +1,11 @@
 package agent
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+)
 
-// metrics are what the loop counts.
+// metrics are what the loop counts. Package inspect reads the rest from the datapath.
 type metrics struct {
 	registry     *prometheus.Registry
 	repairs      *prometheus.CounterVec
@@ -20,7 +23,11 @@ func newMetrics() *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 14),
 		}),
 	}
-	m.registry.MustRegister(m.repairs, m.applySeconds)
+	// A counter that starts at 0 lets rate() see the first repair.
+	for _, what := range []string{"bridge", "ports", "flows", "nftables", "routes", "links"} {
+		m.repairs.WithLabelValues(what)
+	}
+	m.registry.MustRegister(m.repairs, m.applySeconds, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	return m
 }
 

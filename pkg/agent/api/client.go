@@ -77,6 +77,9 @@ func New(config *rest.Config, node, namespace string, wake func()) (*Client, err
 	return c, err
 }
 
+// Outflow returns the client of our API group. Its connections share the fate of the watches.
+func (c *Client) Outflow() rest.Interface { return c.outflow }
+
 // News returns what has happened since the last call.
 func (c *Client) News() News { return c.inbox.take() }
 

@@ -1,10 +1,12 @@
 package main
 
 import (
-	"fmt"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/outflow-io/outflow/pkg/cli"
 )
 
 // version is set by the linker in a release.
@@ -19,13 +21,25 @@ func programVersion() string {
 }
 
 func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(command.OutOrStdout(), "outflow version", programVersion())
-			return err
-		},
+	command := &cobra.Command{
+		Use:     "version",
+		Short:   "Print this program's version",
+		Long:    "Print this program's version. The agents' versions are in the output of doctor -o wide.",
+		Example: "  outflow version -o json",
+		Args:    cobra.NoArgs,
 	}
+	output := outputFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		build := struct {
+			Version  string `json:"version"`
+			Go       string `json:"go"`
+			Platform string `json:"platform"`
+		}{programVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return cli.Print(output(), build, func(p *cli.Page) {
+			if p.Line("outflow version " + build.Version); p.Wide {
+				p.Line(build.Go + " " + build.Platform)
+			}
+		})
+	}
+	return command
 }

@@ -31,7 +31,7 @@ type Objects struct {
 // with Addresses, Tunnels, Info and all statuses filled in. A namespace that policies or pods are
 // in is added if it is missing. The same objects give the same result.
 func Offline(objects Objects, settings Settings) Objects {
-	objects.Namespaces = objects.withImpliedNamespaces()
+	objects.Namespaces = objects.WithImpliedNamespaces()
 	in := objects.cluster(settings)
 	// The first round allocates, the second takes in what the agents would report, and the third
 	// finds all of it applied.
@@ -48,7 +48,8 @@ func Offline(objects Objects, settings Settings) Objects {
 	return objects.withOutcome(d, in)
 }
 
-func (o *Objects) withImpliedNamespaces() []corev1.Namespace {
+// WithImpliedNamespaces returns the namespaces with their name labels, and those that policies and pods are in.
+func (o *Objects) WithImpliedNamespaces() []corev1.Namespace {
 	var all []corev1.Namespace
 	known := map[string]bool{}
 	add := func(namespace corev1.Namespace) {

@@ -3041,6 +3041,11 @@ rules:
 - apiGroups: [egressgateway.spidernet.io]
   resources: [egresstunnels/status, egressqueries/status]
   verbs: [patch]
+# Queries that a command has left behind.
+- {apiGroups: [egressgateway.spidernet.io], resources: [egressqueries], verbs: [delete]}
+# To check who asks for metrics.
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 # Source: outflow/templates/controller-access.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -3080,6 +3085,38 @@ rules:
 # To check who asks for metrics.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+---
+# Source: outflow/templates/operator-access.yaml
+# Roles for people and for Prometheus. The chart binds no person to them.
+# outflow status, and what the other commands can tell without asking a node.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: outflow-viewer}
+rules:
+- apiGroups: [egressgateway.spidernet.io]
+  resources: [egressgateways, egresspolicies, egressclusterpolicies, egressaddresses, egresstunnels, egressclusterinfos]
+  verbs: [get, list, watch]
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [outflow-controller], verbs: [list, watch]}
+---
+# Source: outflow/templates/operator-access.yaml
+# Every command but drain and undrain, which also patch a Node. It sees all namespaces' connections.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: outflow-operator}
+rules:
+- apiGroups: [egressgateway.spidernet.io]
+  resources: [egressgateways, egresspolicies, egressclusterpolicies, egressaddresses, egresstunnels, egressclusterinfos]
+  verbs: [get, list, watch]
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [outflow-controller], verbs: [list, watch]}
+- {apiGroups: [egressgateway.spidernet.io], resources: [egressqueries], verbs: [create, watch, delete]}
+- {apiGroups: [""], resources: [namespaces, pods], verbs: [get, list]}
+---
+# Source: outflow/templates/operator-access.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: outflow-metrics}
+rules:
+- {nonResourceURLs: [/metrics], verbs: [get]}
 ---
 # Source: outflow/templates/agent-access.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -3346,6 +3383,7 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [egressgateway.spidernet.io], apiVersions: ["*"], operations: [UPDATE], resources: [egresstunnels/status, egressqueries/status]}
+    - {apiGroups: [egressgateway.spidernet.io], apiVersions: ["*"], operations: [DELETE], resources: [egressqueries]}
     - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [leases]}
   matchConditions:
   - name: agent

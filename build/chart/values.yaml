@@ -67,3 +67,16 @@ ovs:
   image: ""
   resources:
     requests: {cpu: 50m, memory: 96Mi}
+
+monitoring:
+  # Serves metrics on the nodes' addresses, over HTTPS, to tokens that may get /metrics.
+  enabled: false
+  agentPort: 9693
+  controllerPort: 9694
+  # These two need the Prometheus operator's CRDs.
+  serviceMonitor: true
+  alerts: true
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: true
+  # What your Prometheus selects ServiceMonitors and rules by, such as {release: prometheus}.
+  labels: {}

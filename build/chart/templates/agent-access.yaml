@@ -19,6 +19,11 @@ rules:
 - apiGroups: [egressgateway.spidernet.io]
   resources: [egresstunnels/status, egressqueries/status]
   verbs: [patch]
+# Queries that a command has left behind.
+- {apiGroups: [egressgateway.spidernet.io], resources: [egressqueries], verbs: [delete]}
+# To check who asks for metrics.
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -47,6 +52,7 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [egressgateway.spidernet.io], apiVersions: ["*"], operations: [UPDATE], resources: [egresstunnels/status, egressqueries/status]}
+    - {apiGroups: [egressgateway.spidernet.io], apiVersions: ["*"], operations: [DELETE], resources: [egressqueries]}
     - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [leases]}
   matchConditions:
   - name: agent

@@ -29,6 +29,9 @@ spec:
         - agent
         - --namespace={{ .Release.Namespace }}
         - --health-address=127.0.0.1:{{ .Values.agent.healthPort }}
+        {{- if .Values.monitoring.enabled }}
+        - --metrics-address=:{{ .Values.monitoring.agentPort }}
+        {{- end }}
         - --tunnel-port={{ .Values.agent.tunnelPort }}
         - --bfd-interval={{ .Values.agent.bfdInterval }}
         - {{ print "--state-dir=" .Values.agent.stateDir | quote }}

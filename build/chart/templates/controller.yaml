@@ -33,6 +33,9 @@ spec:
         - controller
         - --namespace={{ .Release.Namespace }}
         - --health-address=127.0.0.1:{{ .Values.controller.healthPort }}
+        {{- if .Values.monitoring.enabled }}
+        - --metrics-address=:{{ .Values.monitoring.controllerPort }}
+        {{- end }}
         {{- range .Values.controller.podCIDRs }}
         - --pod-cidr={{ . }}
         {{- end }}

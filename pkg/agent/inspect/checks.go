@@ -62,8 +62,8 @@ func (c *check) agent(context.Context) (string, error) {
 			continue // These have checks of their own.
 		}
 		subject := problem.Reason
-		if problem.Policy != nil {
-			subject += " for policy " + plan.Name{Namespace: problem.Policy.Namespace, Name: problem.Policy.Name}.String()
+		if problem.Policy.Name != "" {
+			subject += " for policy " + problem.Policy.String()
 		}
 		text, cure, _ := strings.Cut(problem.Message, "; ")
 		c.add(explain.Problem, subject+": "+text, sentence(cure, "Remove the cause. The agent notices by itself."))

@@ -32,7 +32,7 @@ const patience = 5 * time.Second
 type State struct {
 	// Waiting is why the agent is not ready, if it is not.
 	Waiting  error
-	Problems []v1beta1.Problem
+	Problems []plan.Problem
 	Keeper   *failover.Keeper
 
 	// OVSDir has the sockets of Open vSwitch. It is empty, and Database nil, while that is away.

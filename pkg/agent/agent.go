@@ -62,6 +62,7 @@ const (
 type Agent struct {
 	Config
 	wakeups chan struct{}
+	pacer   *pacer
 	metrics *metrics
 	health  atomic.Pointer[health]
 	// visits are run by the loop, for the inspector.
@@ -95,11 +96,11 @@ func New(config Config) (*Agent, error) {
 	if err := config.Settings.Validate(); err != nil {
 		return nil, err
 	}
-	a := &Agent{Config: config, wakeups: make(chan struct{}, 1), metrics: newMetrics(), journal: journal.New(config.Dirs.State)}
+	a := &Agent{Config: config, wakeups: make(chan struct{}, 1), pacer: newPacer(), metrics: newMetrics(), journal: journal.New(config.Dirs.State)}
 	a.health.Store(&health{at: time.Now(), waiting: errors.New("starting")})
 	a.openInspector()
 	var err error
-	a.api, err = api.New(config.API, config.Node, config.Namespace, a.wake)
+	a.api, err = api.New(config.API, config.Node, config.Namespace, a.pacer.wake)
 	return a, err
 }
 
@@ -178,6 +179,7 @@ func (a *Agent) loop(ctx context.Context) {
 			visit()
 			continue
 		case <-a.wakeups:
+		case <-a.pacer.next(len(a.plugins.waiting) > 0):
 		case <-timer.C:
 			ticked = true
 		}
@@ -231,6 +233,7 @@ func (a *Agent) replan() bool {
 	})
 	changes := a.planner.Update(time.Now())
 	a.record(changes)
+	a.pacer.note(changes)
 	a.noteDuties(changes)
 	a.sweeper.note(a.Settings, changes)
 	a.gateChanged = a.gateChanged || changes.Guarded

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/outflow-io/outflow/flows"
 	"github.com/outflow-io/outflow/pkg/host"
 	"github.com/outflow-io/outflow/pkg/host/conntrack"
@@ -28,7 +30,8 @@ type sweeper struct {
 	// listing delivers the sweep that is under way, if one is.
 	listing chan listed
 	// rested is when the next may begin.
-	rested time.Time
+	rested    time.Time
+	allowance *rate.Limiter
 
 	mu sync.Mutex
 	// told are the translations that other nodes have said are over.
@@ -58,13 +61,14 @@ type listed struct {
 // After a listing the sweeper rests, so that a burst of changes costs a bounded share of a core.
 // Even an empty table takes milliseconds, because the kernel locks each of its buckets.
 const (
-	breather = 4 // times as long as it worked
-	minRest  = 250 * time.Millisecond
+	breather          = 4 // times as long as it worked
+	listingsPerSecond = 1
+	listingsAtOnce    = 5
 )
 
 func (s *sweeper) note(config settings.Settings, changes plan.Changes) {
 	if s.served == nil {
-		s.served = map[uint16]bool{}
+		s.served, s.allowance = map[uint16]bool{}, rate.NewLimiter(listingsPerSecond, listingsAtOnce)
 	}
 	serve := func(id plan.TunnelID, served bool) {
 		zone := config.Zone(uint32(id))
@@ -152,7 +156,7 @@ func (a *Agent) sweep(ctx context.Context) {
 
 func (a *Agent) judge(ctx context.Context, l listed) {
 	s := &a.sweeper
-	s.rested = time.Now().Add(max(minRest, breather*l.took))
+	s.rested = time.Now().Add(max(breather*l.took, s.allowance.Reserve().Delay()))
 	if l.err != nil {
 		slog.Warn("Cannot read the host's connections; trying again", "error", l.err)
 		s.due, s.unguarded, s.rested = true, s.unguarded || l.unguarded, time.Now().Add(time.Second)

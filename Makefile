@@ -53,7 +53,7 @@ bench:
 	go test -c -o bin/ ./test/bench
 	bin/bench.test $(BENCH)
 	if bin/bench.test -test.list '$(value RUN)' | grep -q Throughput; then \
-		OUTFLOW_BENCH_KERNEL=1 build/vm.sh bin/bench.test $(BENCH) -test.bench Throughput; fi
+		OUTFLOW_BENCH_DATAPATH=system build/vm.sh bin/bench.test $(BENCH) -test.bench Throughput; fi
 
 demo: deps build
 	go run ./test/demo

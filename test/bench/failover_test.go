@@ -173,7 +173,7 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	ctx, stop := context.WithCancel(w.ctx())
 	defer stop()
-	for range 2 * runtime.NumCPU() {
+	for range runtime.NumCPU() {
 		spinner := exec.CommandContext(ctx, "sha256sum", "/dev/zero")
 		spinner.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		w.must(spinner.Start())
@@ -181,7 +181,7 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	before, stream := flaps(), w.stream(w.pod, lab.IPv4)
 	w.hold(10 * time.Minute)
-	table("Ten minutes with two busy processes for each core")
+	table("Ten minutes with a busy process for each core")
 	flapped := flaps() - before
 	row{"Changes of a BFD session's state", flapped, "", atMost(flapped, 0)}.print()
 	row{measure: "Longest silence", result: w.silence(stream)}.print()

@@ -123,6 +123,11 @@ func growth[Q quantity](measure string, small, large Q) {
 	row{measure, large, against(tenth, large, small), atMost(over(large, small), 10)}.print()
 }
 
+// steady is for the cost of one change. It gets the allowance that a cluster at size has over an empty one.
+func steady(measure string, small, large seconds) {
+	row{measure, large, against(tenth, large, small), atMost(over(large, small), 1.5)}.print()
+}
+
 // BenchmarkGrowth needs no lab: it runs the pure parts.
 func BenchmarkGrowth(*testing.B) {
 	small, large := measurePure(size), measurePure(10*size)
@@ -130,8 +135,8 @@ func BenchmarkGrowth(*testing.B) {
 	growth("Controller: allocation, placement and statuses", small.allocation, large.allocation)
 	growth("Agent: plan, flows and rules", small.planning, large.planning)
 	growth("Agent: heap for the plan and the flows", small.heap, large.heap)
-	row{"Agent: one policy changed", large.onePolicy, against(tenth, large.onePolicy, small.onePolicy), "the same"}.print()
-	row{"Agent: one more pod", large.onePod, against(tenth, large.onePod, small.onePod), "the same"}.print()
+	steady("Agent: one policy changed", small.onePolicy, large.onePolicy)
+	steady("Agent: one more pod", small.onePod, large.onePod)
 	many, none := flowsFor(250, 4096), flowsFor(1, 1)
 	row{"Flows for 250 pods × 4,096 destinations", many, fmt.Sprint("1 pod × 1 destination: ", none), atMost(many, none+249+4095)}.print()
 }

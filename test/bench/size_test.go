@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,7 +23,7 @@ func BenchmarkCluster(b *testing.B) {
 	table("An empty cluster")
 	var empty cost
 	c.part("policy", func(c cluster) {
-		empty = c.oneMorePolicy("empty")
+		empty = c.oneMorePolicy("empty", 21)
 		row{"Policy created → first packet with its address", empty.latency,
 			spidernet(empty.latency.median(), 67*ms), atMost(empty.latency.median(), 30*ms)}.print()
 		row{measure: "Agent CPU for one more policy", result: empty.cpu}.print()
@@ -36,7 +37,7 @@ func BenchmarkCluster(b *testing.B) {
 	c.createAllPolicies(everyPolicy)
 	c.quiet()
 	c.part("idle", cluster.idle)
-	c.part("policy", func(c cluster) { c.oneMorePolicy("size").compare(empty) })
+	c.part("policy", func(c cluster) { c.oneMorePolicy("size", 21).compare(empty) })
 	c.part("pods", cluster.newPods)
 
 	table("Width, at size")
@@ -48,29 +49,38 @@ func BenchmarkCluster(b *testing.B) {
 	c.part("namespaces", cluster.addressPerNamespace)
 }
 
-// BenchmarkTenfold has ten times the policies, and no pods but those that it probes from.
+// BenchmarkTenfold compares 10,000 policies with 1,000. It has no pods but those that it probes from.
 func BenchmarkTenfold(b *testing.B) {
-	c := newBigCluster(b)
-	table("Growth through the API server")
-	c.createNamespaces(10 * size / policiesPerNamespace)
-	before := 0
-	for _, policies := range []int{size, 10 * size} {
-		agents, controller := c.meter(c.perNode("agent")...), c.meter(lab.Controller)
-		ready := c.watchReady(policies - before)
-		start := time.Now()
-		c.inParallel(policies-before, 8, func(i int) error { return c.Client.Create(c.ctx(), nthPolicy(before+i)) })
-		each, at := seconds(policies-before), fmt.Sprintf("Up to %d policies: ", policies)
-		row{measure: at + "time for each, until all are Ready", result: seconds(ready().Sub(start).Seconds()) / each}.print()
-		c.quiet()
-		row{measure: at + "agent CPU for each", result: agents() / each}.print()
-		row{measure: at + "controller CPU for each", result: controller() / each}.print()
-		row{measure: at + "agent memory", result: c.largest(c.perNode("agent")...)}.print()
-		row{measure: at + "controller memory", result: c.largest(lab.Controller)}.print()
-		one := c.oneMorePolicy(fmt.Sprint("among-", policies))
-		row{measure: at + "one more → first packet", result: one.latency}.print()
-		row{measure: at + "agent CPU for one more", result: one.cpu}.print()
-		before = policies
+	type figures struct {
+		controllerStart, agentStart, latency, cpu seconds
+		controller, agent                         memory
 	}
+	measure := func(policies int) (f figures) {
+		b.Run(fmt.Sprint(policies), func(b *testing.B) {
+			c := newBigCluster(b)
+			c.createNamespaces(policies / policiesPerNamespace)
+			c.must(c.Stop(lab.Controller))
+			c.storePolicies(policies)
+			c.must(c.Client.Delete(c.ctx(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: lab.SystemNamespace, Name: "outflow-controller"}}))
+			c.must(c.Start(c.ctx(), lab.Controller))
+			c.quiet()
+			f.controllerStart = cpuOf(b, c.pid(lab.Controller))
+			one := c.oneMorePolicy("more", 9)
+			f.latency, f.cpu = one.latency.median(), one.cpu.median()
+			f.controller, f.agent = c.largest(lab.Controller), c.largest(c.perNode("agent")...)
+			c.must(c.Stop("node2/agent"))
+			f.agentStart = timed(func() { c.must(c.Start(c.ctx(), "node2/agent")) })
+		})
+		return f
+	}
+	small, large := measure(size), measure(10*size)
+	table("Growth in the lab: 10,000 policies")
+	growth("Controller CPU for its start", small.controllerStart, large.controllerStart)
+	growth("Controller memory", small.controller.resident, large.controller.resident)
+	growth("A gateway's agent: restart → ready", small.agentStart, large.agentStart)
+	growth("Agent memory", small.agent.resident, large.agent.resident)
+	steady("Policy created → first packet with its address", small.latency, large.latency)
+	steady("Agent CPU for one more policy", small.cpu, large.cpu)
 }
 
 func newBigCluster(b *testing.B) cluster {
@@ -83,8 +93,7 @@ func newBigCluster(b *testing.B) cluster {
 // cost is that of one more policy. The CPU time is the busiest agent's, until the status is written.
 type cost struct{ latency, cpu samples[seconds] }
 
-func (c cluster) oneMorePolicy(namespace string) (one cost) {
-	const n = 21
+func (c cluster) oneMorePolicy(namespace string, n int) (one cost) {
 	var pods []*lab.Pod
 	for i := range n {
 		name := fmt.Sprint("app-", i)

@@ -39,13 +39,14 @@ const (
 	spell  = 250 * time.Millisecond
 )
 
-// BenchmarkThroughput needs the kernel datapath. Node1 and node2 run Outflow, and node3 and node4
+// BenchmarkThroughput is for the kernel datapath. Node1 and node2 run Outflow, and node3 and node4
 // the baseline. The control plane is stopped, so that it takes no CPU time from either.
 func BenchmarkThroughput(b *testing.B) {
-	if os.Getenv("OUTFLOW_BENCH_KERNEL") == "" {
+	datapath := lab.Datapath(os.Getenv("OUTFLOW_BENCH_DATAPATH"))
+	if datapath == "" {
 		b.Skip("`make bench` runs it in QEMU")
 	}
-	c := newCluster(b, lab.Options{Nodes: 4, Datapath: lab.Kernel, Families: []lab.Family{lab.IPv4}, WithoutOutflow: true})
+	c := newCluster(b, lab.Options{Nodes: 4, Datapath: datapath, Families: []lab.Family{lab.IPv4}, WithoutOutflow: true})
 	for _, node := range []string{"node3", "node4"} {
 		c.must(errors.Join(c.Client.Delete(c.ctx(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}), c.Stop(node+"/ovs")))
 	}
@@ -71,7 +72,7 @@ func BenchmarkThroughput(b *testing.B) {
 		_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, 16))
 	})
 
-	table("Packets, on the kernel datapath")
+	table(fmt.Sprintf("Packets, on the datapath `%s`", datapath))
 	const vxlan = "VXLAN + SNAT"
 	c.race("TCP bits through a gateway", bulk, covered, vxlan, tunnelled, 0.95)
 	c.race("Round trips through a gateway", roundTrips, covered, vxlan, tunnelled, 0.95)

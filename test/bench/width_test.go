@@ -1,10 +1,14 @@
 package bench
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,21 +26,51 @@ func (c cluster) covered(name string) *lab.Pod {
 	return c.pod(policy.Namespace, name, "node1", app(policy.Name))
 }
 
+// operate times one of the operator's commands.
+func (c cluster) operate(command string) seconds {
+	c.b.Helper()
+	cmd := c.Outflow(c.ctx(), strings.Fields(command)...)
+	cmd.Dir = lab.Dir
+	return timed(func() {
+		_, err := lab.Output(cmd)
+		c.must(err)
+	})
+}
+
 func (c cluster) commands() {
-	pod := c.covered("asked-about")
-	for _, command := range operatorCommands(pod) {
-		took := sample(3, func(int) seconds {
-			return timed(func() {
-				_, err := lab.Output(c.Outflow(c.ctx(), strings.Fields(command)...))
-				c.must(err)
-			})
+	pod := c.covered("web")
+	c.seenAs(pod)
+	c.must(os.WriteFile(lab.Dir+"/cluster.json", c.manifests(), 0o600))
+	for _, command := range []string{
+		"version", "status", fmt.Sprint("trace ", pod.Name, " ", lab.Servers[0].IPv4, ":443"), "flows node1", "connections", "doctor",
+		"render -f cluster.json --node node1 --pod-cidr " + podNetwork.String(),
+	} {
+		c.part(strings.Fields(command)[0], func(c cluster) {
+			took := sample(3, func(int) seconds { return c.operate(command) })
+			row{"`outflow " + command + "`", took, "", atMost(took.median(), 1)}.print()
 		})
-		row{"`outflow " + command + "`", took, "", atMost(took.median(), 1)}.print()
 	}
 }
 
-func operatorCommands(pod *lab.Pod) []string {
-	return []string{"version"}
+// manifests returns the workload as a stream of JSON.
+func (c cluster) manifests() []byte {
+	objects := []client.Object{bigGateway()}
+	for _, node := range c.NodeNames() {
+		objects = append(objects, readyNode(node, lab.NodeIP(node).IPv4, egressNode))
+	}
+	for n := range size {
+		objects = append(objects, nthPolicy(n))
+	}
+	for n := range size * podsPerPolicy {
+		objects = append(objects, nthPod(n, c.Nodes))
+	}
+	var text bytes.Buffer
+	for _, object := range objects {
+		kind, err := c.Client.GroupVersionKindFor(object)
+		object.GetObjectKind().SetGroupVersionKind(kind)
+		c.must(errors.Join(err, json.NewEncoder(&text).Encode(object)))
+	}
+	return text.Bytes()
 }
 
 func (c cluster) restarts() {
@@ -146,26 +180,24 @@ func (c cluster) natPod(name, node string, leg netip.Addr) *lab.Pod {
 // moveEveryAddress drains node3, so that node2 has all addresses, and then cuts node2's power.
 func (c cluster) moveEveryAddress(everyPolicy prober) {
 	everyPolicy.cluster = c
-	row{measure: "Drain of a node with 500 addresses → all recorded on the other", result: timed(func() {
-		c.setDrain("node3", "true")
-		c.awaitLists(func(nodes []string) bool { return len(nodes) > 0 && nodes[0] == "node2" })
-	})}.print()
-	c.setDrain("node3", "")
-	c.awaitLists(func(nodes []string) bool { return len(nodes) == 2 })
+	row{measure: "`outflow drain` of a node with half of the addresses", result: c.operate("drain node3")}.print()
+	row{measure: "`outflow undrain`", result: c.operate("undrain node3")}.print()
+	c.awaitLists(func(nodes []string) bool { return slices.Equal(nodes, gateways) })
 	c.gatewaysUp(gateways...)
 	c.quiet()
 	round := everyPolicy.untilSeen(time.Now())
 
+	// Probing for all of them takes a core, so it begins when one is back.
 	stream := c.stream(c.covered("moved"), lab.IPv4)
 	start := time.Now()
 	c.must(c.Stop("node2"))
+	silence := c.silence(stream)
 	last := everyPolicy.untilSeen(start)
 	row{"Power loss of the holder of 1,000 addresses → the last is back", last,
 		fmt.Sprint("one round of the probes, with no fault: ", round), atMost(last, 500*ms)}.print()
-	row{measure: "Longest silence of one of them", result: c.silence(stream)}.print()
+	row{measure: "Longest silence of one of them", result: silence}.print()
 	c.must(c.Start(c.ctx(), "node2"))
 	c.gatewaysUp(gateways...)
-	c.quiet()
 }
 
 // awaitLists waits until the nodes of every pool address are as wanted.

@@ -161,9 +161,14 @@ func (c *chaos) endure() {
 
 func (c *chaos) recovers() {
 	c.t.Helper()
+	slow := time.Now().Add(lab.Scale(8 * time.Second))
 	c.must(lab.Wait(c.t.Context(), 2*patience, func(ctx context.Context) error {
 		for _, check := range []func(context.Context) error{c.agrees, c.flows, c.fresh} {
 			if err := check(ctx); err != nil {
+				if time.Now().After(slow) {
+					slow = slow.Add(lab.Scale(4 * time.Second))
+					c.t.Logf("still waiting: %v", err)
+				}
 				return err
 			}
 		}
@@ -174,7 +179,8 @@ func (c *chaos) recovers() {
 // agrees succeeds if every address has a standby and one holder, which its status names and the router knows.
 func (c *chaos) agrees(ctx context.Context) error {
 	for _, address := range c.addresses() {
-		if address.Spec.Type != v1beta1.NextHopsAddress && len(address.Spec.Nodes) != 2 {
+		// The record of a policy that went while no controller ran is kept, in case of a restore.
+		if address.Spec.Type != v1beta1.NextHopsAddress && address.Spec.Owners[0].Name != "passing" && len(address.Spec.Nodes) != 2 {
 			return fmt.Errorf("%s has the nodes %v", address.Name, address.Spec.Nodes)
 		}
 	}

@@ -107,7 +107,7 @@ func Render(ctx context.Context, documents []manifest.Document, options Options)
 func (c *cluster) planner(namespaces []corev1.Namespace, pods []corev1.Pod) *plan.Planner {
 	planner := plan.New(c.Node)
 	planner.SetLocal(plan.Local{Serving: true})
-	planner.Set(plan.ObjectOf(&v1beta1.EgressClusterInfo{ObjectMeta: metav1.ObjectMeta{Name: v1beta1.ClusterInfoName}, Status: c.Info.Status}))
+	setAll(planner, []v1beta1.EgressClusterInfo{c.Info})
 	setAll(planner, c.Tunnels)
 	setAll(planner, c.Addresses)
 	setAll(planner, c.Policies)
@@ -128,7 +128,9 @@ func setAll[T any, P interface {
 	metav1.Object
 }](planner *plan.Planner, objects []T) {
 	for i := range objects {
-		planner.Set(plan.ObjectOf(P(&objects[i])))
+		if object := plan.ObjectOf(P(&objects[i])); object != nil {
+			planner.Set(object)
+		}
 	}
 }
 

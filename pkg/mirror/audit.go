@@ -64,6 +64,10 @@ func (b *bridge) Poll(ctx context.Context) (wrong int, err error) {
 }
 
 func (b *bridge) groupsAndMetersIntact(ctx context.Context) (bool, error) {
+	digest, err := b.conn.Digest(ctx)
+	if err != nil || b.verified != nil && digest == *b.verified {
+		return err == nil, err
+	}
 	count := 0
 	for _, kind := range []of.Kind{of.MeterKind, of.GroupKind} {
 		entries, err := b.conn.Entries(ctx, kind)
@@ -77,7 +81,11 @@ func (b *bridge) groupsAndMetersIntact(ctx context.Context) (bool, error) {
 		}
 		count += len(entries)
 	}
-	return count == b.numbered, nil
+	if count != b.numbered {
+		return false, nil
+	}
+	b.verified = &digest
+	return true, nil
 }
 
 // flowsChanged takes the monitor's signal, if there is one.

@@ -20,6 +20,8 @@ type ledger struct {
 	users map[of.Key]int
 	// numbered counts the groups and meters in the bridge.
 	numbered int
+	// verified is their digest, if the bridge has been found to agree since the ledger last changed one.
+	verified *uint64
 
 	// dirty has the keys for Build to look at, and stale those for Prune.
 	dirty, stale keySet
@@ -161,7 +163,7 @@ func (l *ledger) setHave(key of.Key, entry of.Entry) {
 func (l *ledger) count(entry of.Entry, n int) {
 	countUses(l.users, entry, n)
 	if kind := entry.Kind(); kind == of.GroupKind || kind == of.MeterKind {
-		l.numbered += n
+		l.numbered, l.verified = l.numbered+n, nil
 	}
 }
 

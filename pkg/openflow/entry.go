@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"strings"
 	"sync"
@@ -214,6 +215,24 @@ func (c *Conn) Entries(ctx context.Context, kind Kind) (entries []Entry, err err
 	}
 	return entries, wrap(err, "read %vs", kind)
 }
+
+// Digest returns a hash of all meters and groups. It is cheaper than reading them, and the same
+// for as long as none has changed.
+func (c *Conn) Digest(ctx context.Context) (uint64, error) {
+	var hash maphash.Hash
+	hash.SetSeed(digestSeed)
+	add := func(c *cursor) (nothing struct{}) {
+		_, _ = hash.WriteString(c.rest()) // It never fails.
+		return nothing
+	}
+	_, err := dump(ctx, c, multipartMeterConfig, selecting(wildcard), add)
+	if err == nil {
+		_, err = dump(ctx, c, multipartGroupDesc, selecting(allGroups), add)
+	}
+	return hash.Sum64(), wrap(err, "read meters and groups")
+}
+
+var digestSeed = maphash.MakeSeed()
 
 func readDecoded[T any](ctx context.Context, c *Conn, kind Kind, decode func(Entry) (T, error)) ([]T, error) {
 	entries, err := c.Entries(ctx, kind)

@@ -57,6 +57,7 @@ func agentCommand() *cobra.Command {
 		config.Settings, config.Dirs, config.OVSRunDirs = *settings, dirs.Dirs, dirs.ovs
 		config.Plugin, config.CNIBinDir, config.CNIConfDir = filepath.Join(filepath.Dir(self), cni.PluginName), dirs.cniBin, dirs.cniConf
 		config.Version = programVersion()
+		spareMemory(25) // It runs on every node, and makes little garbage.
 		return runAgent(command.Context(), config, healthAddress, metricsAddress)
 	}
 	return command

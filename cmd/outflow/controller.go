@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -56,10 +54,7 @@ func controllerCommand() *cobra.Command {
 		}
 		options.MaxAddresses, options.Log = int(maxAddresses), slog.Default()
 		log.SetLogger(logr.FromSlogHandler(options.Log.Handler()))
-		if os.Getenv("GOGC") == "" {
-			// Each decision leaves garbage in proportion to the cluster, so the default doubles the heap.
-			debug.SetGCPercent(50)
-		}
+		spareMemory(50) // Each decision leaves garbage in proportion to the cluster.
 		return controller.Run(command.Context(), config, options)
 	}
 	return command

@@ -70,6 +70,7 @@ type Agent struct {
 	inspector *inspect.Inspector
 	// background has the goroutines that end with Run.
 	background sync.WaitGroup
+	shrunk     sync.Once
 
 	api     *api.Client
 	news    api.News

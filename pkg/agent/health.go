@@ -22,6 +22,7 @@ func (a *Agent) setHealth(waiting error) {
 	switch {
 	case waiting == nil && before != nil:
 		slog.Info("Ready", "node", a.Node)
+		a.shrunk.Do(func() { a.background.Go(shrink) })
 	case waiting != nil && (before == nil || before.Error() != waiting.Error()):
 		slog.Info("Not ready", "reason", oneLine(waiting))
 	}

@@ -20,6 +20,17 @@ import (
 // idleInterval is the pace of a BFD session that no address depends on.
 const idleInterval = time.Second
 
+// crowdedInterval is the quickest pace that a gateway offers its sources. It keeps a gateway of
+// many nodes to about 5,000 packets a second each way: one that falls behind is taken for dead.
+// It moves in steps, so that a node that joins seldom changes the others' sessions.
+func crowdedInterval(peers int) time.Duration {
+	const step, peersPerStep = 100 * time.Millisecond, 500
+	if peers <= peersPerStep {
+		return 0
+	}
+	return min(time.Duration(1+(peers-1)/peersPerStep)*step, idleInterval)
+}
+
 // TunnelMTU returns the largest packet that fits a Geneve tunnel over the uplink.
 func TunnelMTU(uplinkMTU int, endpoint netip.Addr) int {
 	const udpGeneveEthernet = 8 + 8 + 14
@@ -74,10 +85,14 @@ func Bridge(s settings.Settings, p *plan.Planner, sw Switch) bridge.Bridge {
 	for link := range plan.All[*plan.Link](p) {
 		add(LinkName(link), flows.LinkPort(link), bridge.System{})
 	}
-	for peer := range plan.All[*plan.Peer](p) {
+	peers := slices.Collect(plan.All[*plan.Peer](p))
+	for _, peer := range peers {
 		bfd := bridge.BFD{Interval: idleInterval, PathDown: sw.Hidden && p.Node().Gateway}
 		if peer.Needed {
 			bfd.Interval = s.BFDInterval
+		}
+		if !peer.Gateway {
+			bfd.Interval = max(bfd.Interval, crowdedInterval(len(peers)))
 		}
 		session, wire := SessionName(peer), "wire-"+peer.Name
 		add(session, flows.SessionPort(peer.ID), bridge.Patch{Peer: wire, BFD: bfd})

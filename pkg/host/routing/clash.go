@@ -23,7 +23,7 @@ func (r *Router) Clashes(c Config) ([]string, error) {
 }
 
 func (c Config) clash(r rule) string {
-	matchesAll := !r.narrowed && !r.noDefault && r.iif == "" && r.mask == 0
+	matchesAll := !r.narrowed && !r.noDefault && r.iif == "" && r.oif == "" && r.mask == 0
 	switch {
 	case c.owns(r):
 		return ""

@@ -391,3 +391,16 @@ func TestStrangersAreReportedAndKept(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+// A flowtable that offloads a connection on a reply asks for the way back like this, with no mark.
+func TestAnOffloadedConnectionKeepsToTheBridge(t *testing.T) {
+	if !nettest.Isolate(t) {
+		return
+	}
+	start(t).applySound(config())
+	for _, lookup := range []string{"203.0.113.10", "2001:db8:ffff::10 from fd00:1::2"} {
+		if route := nettest.Sh(t, "ip route get "+lookup+" oif outflow0"); !strings.Contains(route, "dev outflow0") {
+			t.Errorf("the pod's packets would leave untranslated: %s", route)
+		}
+	}
+}

@@ -17,7 +17,7 @@ import (
 type rule struct {
 	family     family
 	priority   int
-	iif        string
+	iif, oif   string
 	mark, mask uint32
 	action     uint8 // FR_ACT_*
 	table      int
@@ -43,6 +43,11 @@ func (c Config) rules(exits map[int]Outcome) []rule {
 		// A reverse-path check looks up the source as if it came from where the packet is going.
 		// Under src_valid_mark it carries the mark, and must not be led back into the bridge.
 		add(rule{priority: c.Priority, iif: c.Port, mark: c.Mark, mask: c.Mark, table: unix.RT_TABLE_MAIN})
+		// A flowtable that offloads a connection on a reply looks up the way back with no mark, by
+		// the port that the reply came from. IPv6 takes that only as a hint, and would pick the uplink.
+		if f == ipv6 {
+			add(rule{priority: c.Priority, oif: c.Port, table: c.Table})
+		}
 		for _, exit := range c.Exits {
 			add(rule{priority: c.Priority, iif: exit.Port, table: c.Table + exit.Number})
 			// The same check needs a route to an exit's addresses, which the main table may lack.
@@ -95,6 +100,9 @@ func (r rule) send(kind, flags int) error {
 	if r.iif != "" {
 		add(unix.FRA_IIFNAME, nl.ZeroTerminated(r.iif))
 	}
+	if r.oif != "" {
+		add(unix.FRA_OIFNAME, nl.ZeroTerminated(r.oif))
+	}
 	if r.mask != 0 {
 		add(unix.FRA_FWMARK, nl.Uint32Attr(r.mark))
 		add(unix.FRA_FWMASK, nl.Uint32Attr(r.mask))
@@ -143,6 +151,8 @@ func parseRule(message []byte) rule {
 			r.mask = binary.NativeEndian.Uint32(value)
 		case unix.FRA_IIFNAME:
 			r.iif = unix.ByteSliceToString(value)
+		case unix.FRA_OIFNAME:
+			r.oif = unix.ByteSliceToString(value)
 		case unix.FRA_PROTOCOL:
 			r.protocol = value[0]
 		case unix.FRA_SUPPRESS_PREFIXLEN:
@@ -166,6 +176,9 @@ func (r rule) String() string {
 	}
 	if r.iif != "" {
 		s += " iif " + r.iif
+	}
+	if r.oif != "" {
+		s += " oif " + r.oif
 	}
 	if r.mask != 0 {
 		s += fmt.Sprintf(" fwmark %#x/%#x", r.mark, r.mask)

@@ -2,7 +2,7 @@
 #
 #   docker build -f build/Dockerfile --build-arg VERSION=0.1.0 -t REGISTRY/outflow:0.1.0 .
 #
-# With --build-context programs=DIR it takes outflow and outflow-cni from DIR and compiles nothing.
+# With --build-context programs=DIR it takes the programs from DIR and compiles nothing.
 ARG BASE=debian:bookworm-slim
 
 FROM --platform=$BUILDPLATFORM golang:1.26 AS compile
@@ -21,5 +21,5 @@ FROM $BASE
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends openvswitch-switch iptables \
  && rm -rf /var/lib/apt/lists/* /var/lib/openvswitch/* /etc/openvswitch/system-id.conf
-COPY --from=programs /outflow /outflow-cni /usr/local/bin/
+COPY --from=programs / /usr/local/bin/
 ENTRYPOINT ["outflow"]

@@ -3301,10 +3301,12 @@ spec:
         - {name: run, mountPath: /run/outflow}
         - {name: cni-conf, mountPath: /host/cni/net.d, readOnly: true}
         - {name: systemd, mountPath: /host/systemd, readOnly: true}
+        - {name: tmp, mountPath: /tmp}
       volumes:
       - {name: run, hostPath: {path: /run/outflow, type: DirectoryOrCreate}}
       - {name: cni-conf, hostPath: {path: "/etc/cni/net.d", type: DirectoryOrCreate}}
       - {name: systemd, hostPath: {path: /etc/systemd/system, type: DirectoryOrCreate}}
+      - {name: tmp, emptyDir: {}}
 ---
 # Source: outflow/templates/controller.yaml
 apiVersion: apps/v1

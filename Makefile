@@ -6,13 +6,13 @@ export OVS_PKGDATADIR = $(realpath $(CACHE)/ovs/usr/share/openvswitch)
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
 
-.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core bench demo lint generate dist race
+.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core test-cluster bench demo lint generate dist race
 
 build:
 	go build -o bin/ ./cmd/...
 
 deps:
-	@build/deps.sh lab
+	@build/deps.sh lab ovn
 
 test: deps
 	go test -p 1 -timeout 20m -run '$(value RUN)' $(or $(PKG),./...)
@@ -26,12 +26,17 @@ e2e: PKG = ./test/e2e
 e2e: test
 
 test-kernel:
-	@build/deps.sh lab kernel
+	@build/deps.sh lab ovn kernel
 	build/test-kernel.sh $(or $(PKG),./test/e2e) -test.run '$(value RUN)'
 
 # What CI runs on the kernel datapath.
 test-kernel-core: RUN = ^TestCore
 test-kernel-core: test-kernel
+
+# The chart, on two QEMU nodes with a real kubelet and containerd.
+test-cluster:
+	@build/deps.sh lab kernel cluster
+	test/cluster/run.sh
 
 FAULTS ?= 200
 SEED ?= $(shell date +%s)

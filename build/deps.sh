@@ -4,6 +4,7 @@
 #   build/deps.sh lab      Open vSwitch, nftables, the CNI plugins, etcd, Kubernetes and Helm
 #   build/deps.sh kernel   QEMU, and a distribution kernel for it to boot
 #   build/deps.sh ovn      OVN, as a neighbour and as a baseline
+#   build/deps.sh cluster  containerd and a kubelet for QEMU nodes, and what builds their image
 #   build/deps.sh lint     golangci-lint
 set -euo pipefail
 
@@ -112,6 +113,17 @@ ovn() {
   link_tools "$CACHE"/ovn/usr/bin/*
 }
 
+cluster() {
+  apt_install $(missing buildah:buildah mmdebstrap:mmdebstrap mkfs.ext4:e2fsprogs pgrep:procps)
+  [ -d "$CACHE/containerd" ] || apt_unpack "$CACHE/containerd" containerd runc
+  if have micromamba; then
+    conda_install $(missing kubelet:kubernetes-node=$KUBERNETES)
+  fi
+  for tool in helm kubelet kube-scheduler kube-controller-manager; do
+    have $tool || { echo "deps: needs $tool on the PATH, or micromamba to install it" >&2; exit 1; }
+  done
+}
+
 lint() {
   local stamp=$CACHE/golangci-lint.version
   [ -x "$TOOLS/bin/golangci-lint" ] && grep -sqx $GOLANGCI_LINT "$stamp" && return
@@ -125,7 +137,7 @@ lint() {
 
 for part in "${@:-lab}"; do
   case $part in
-    lab | kernel | ovn | lint) $part ;;
-    *) echo "usage: $0 [lab|kernel|ovn|lint]..." >&2; exit 2 ;;
+    lab | kernel | ovn | cluster | lint) $part ;;
+    *) echo "usage: $0 [lab|kernel|ovn|cluster|lint]..." >&2; exit 2 ;;
   esac
 done

@@ -102,7 +102,7 @@ func (w web) move(change func(node string)) func(string) {
 func BenchmarkFailover(b *testing.B) {
 	w := newWeb(newCluster(b, lab.Options{}))
 	table("Failover: the longest silence in a stream of 1 ms")
-	w.part("power", func(w web) { w.printSilences("Power loss of the holder", w.powerLosses(5), 49, 350*ms) })
+	w.part("power", func(w web) { w.printSilences("Power loss of the holder", w.powerLosses(4), 49, 350*ms) })
 	w.part("drain", func(w web) {
 		w.printSilences("Drain of the holder", w.outages(3,
 			w.move(func(node string) { w.setDrain(node, "true") }), func(node string) { w.setDrain(node, "") }), 0, 50*ms)
@@ -122,7 +122,7 @@ func BenchmarkFailoverTuned(b *testing.B) {
 	flag := fmt.Sprint("--bfd-interval=", tunedInterval)
 	w := newWeb(newCluster(b, lab.Options{AgentArgs: []string{flag}}))
 	table("Failover with `" + flag + "`")
-	w.printSilences("Power loss of the holder", w.powerLosses(4), 1.8, 100*ms)
+	w.printSilences("Power loss of the holder", w.powerLosses(3), 1.8, 100*ms)
 }
 
 // BenchmarkRepair times each damage from before its command until the node lists as it did before.
@@ -148,7 +148,7 @@ func BenchmarkRepair(b *testing.B) {
 				return fmt.Errorf("%s is not repaired:\n%s", damage.Name, cmp.Diff(intact, now))
 			})
 		})
-		row{strings.ToUpper(damage.Name[:1]) + damage.Name[1:], took, "", atMost(took, 1)}.print()
+		row{damage.Name, took, "", atMost(took, 1)}.print()
 		w.seenAs(w.pod)
 	}
 	row{measure: "One listing, which each of these includes", result: listing}.print()

@@ -28,8 +28,9 @@ func BenchmarkCluster(b *testing.B) {
 			spidernet(empty.latency.median(), 67*ms), atMost(empty.latency.median(), 30*ms)}.print()
 		row{measure: "Agent CPU for one more policy", result: empty.cpu}.print()
 	})
-	c.part("pods", cluster.newPods)
-	c.part("idle", cluster.idle)
+	row{measure: "Agent memory", result: c.largest(c.perNode("agent")...)}.print()
+	c.part("pods", func(c cluster) { c.podAfterPod(100) })
+	c.part("burst", cluster.burstOfPods)
 
 	table("At size")
 	c.createPods()
@@ -37,8 +38,9 @@ func BenchmarkCluster(b *testing.B) {
 	c.createAllPolicies(everyPolicy)
 	c.quiet()
 	c.part("idle", cluster.idle)
+	c.part("memory", cluster.memories)
 	c.part("policy", func(c cluster) { c.oneMorePolicy("size", 21).compare(empty) })
-	c.part("pods", cluster.newPods)
+	c.part("pods", func(c cluster) { c.podAfterPod(21) })
 
 	table("Width, at size")
 	c.part("commands", cluster.commands)
@@ -121,35 +123,38 @@ func (one cost) compare(empty cost) {
 	row{"Agent CPU for one more policy", one.cpu, spidernet(cpu, 2.1), atMost(cpu, 10*ms)}.print()
 }
 
-// newPods times Outflow's plugin, from its start to its exit, in the CNI ADD of covered pods.
-func (c cluster) newPods() {
+// addPods starts n covered pods, so many at a time. It returns how long Outflow's plugin ran in each
+// CNI ADD, from its start to its exit, and words for how long the plugin before it did.
+func (c cluster) addPods(n, width int) (ours samples[seconds], beside string) {
 	policy := policyFor("default", "new")
 	c.create(policy)
 	c.ready(policy)
-	add := func(n, width int) (ours, others samples[seconds]) {
-		pods := make([]*lab.Pod, n)
-		c.inParallel(n, width, func(i int) (err error) {
-			pods[i], err = c.AddPod(c.ctx(), lab.PodSpec{Name: fmt.Sprint("default/new-", i), Node: "node1", Labels: app("new")})
-			return err
-		})
-		for _, pod := range pods {
-			if source := c.seenAs(pod); !pool.Contains(source) {
-				c.b.Errorf("%s left as %v", pod.Name, source)
-			}
-			ours = append(ours, seconds(pod.PluginTimes[cni.PluginName].Seconds()))
-			others = append(others, seconds(pod.PluginTimes[string(c.Plugin)].Seconds()))
+	pods, theirs := make([]*lab.Pod, n), samples[seconds]{}
+	c.inParallel(n, width, func(i int) (err error) {
+		pods[i], err = c.AddPod(c.ctx(), lab.PodSpec{Name: fmt.Sprint("default/new-", i), Node: "node1", Labels: app("new")})
+		return err
+	})
+	for _, pod := range pods {
+		if source := c.seenAs(pod); !pool.Contains(source) {
+			c.b.Errorf("%s left as %v", pod.Name, source)
 		}
-		c.inParallel(n, 16, func(i int) error { return c.DeletePod(c.ctx(), pods[i].Name) })
-		return ours, others
+		ours = append(ours, seconds(pod.PluginTimes[cni.PluginName].Seconds()))
+		theirs = append(theirs, seconds(pod.PluginTimes[string(c.Plugin)].Seconds()))
 	}
-	ours, bridge := add(21, 1)
-	row{"New pod covered: time added to CNI ADD", ours,
-		fmt.Sprintf("the bridge plugin: %v; %s", bridge, spidernet(ours.median(), 14*ms)), atMost(ours.median(), 7*ms)}.print()
-	ours, bridge = add(100, 100)
-	tail := ours.quantile(0.99)
-	row{"The same, 100 pods at once", ours,
-		fmt.Sprintf("the bridge plugin: %v; %s", bridge, spidernet(tail, 1)), "p99 " + atMost(tail, 25*ms)}.print()
+	c.inParallel(n, 16, func(i int) error { return c.DeletePod(c.ctx(), pods[i].Name) })
 	c.must(c.Client.Delete(c.ctx(), policy))
+	return ours, fmt.Sprintf("the bridge plugin: %v", theirs)
+}
+
+func (c cluster) podAfterPod(n int) {
+	ours, beside := c.addPods(n, 1)
+	row{"New pod covered: time added to CNI ADD", ours, beside + "; " + spidernet(ours.median(), 14*ms), atMost(ours.median(), 7*ms)}.print()
+}
+
+func (c cluster) burstOfPods() {
+	ours, beside := c.addPods(100, 100)
+	tail := ours.quantile(0.99)
+	row{"The same, 100 pods at once", ours, beside + "; " + spidernet(tail, 1), "p99 " + atMost(tail, 25*ms)}.print()
 }
 
 func (c cluster) idle() {
@@ -162,9 +167,11 @@ func (c cluster) idle() {
 	row{"Idle agent", agent, fmt.Sprint("ovs-vswitchd: ", vswitchd), atMost(agent, 0.005)}.print()
 	writes = c.writes() - writes
 	row{"Idle: API writes to Outflow's resources", writes, "", atMost(writes, 0)}.print()
+}
 
-	largest, controller := c.largest(c.perNode("agent")...), c.largest(lab.Controller)
-	row{"Agent memory", largest, spidernet(largest.resident, 67), atMost(largest.resident, 33)}.print()
+func (c cluster) memories() {
+	agent, controller := c.largest(c.perNode("agent")...), c.largest(lab.Controller)
+	row{"Agent memory", agent, spidernet(agent.resident, 67), atMost(agent.resident, 33)}.print()
 	row{"Controller memory", controller, spidernet(controller.resident, 148), atMost(controller.resident, 70)}.print()
 	row{measure: "ovs-vswitchd memory", result: c.largest(c.perNode("ovs-vswitchd")...)}.print()
 }

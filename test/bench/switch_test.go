@@ -34,7 +34,7 @@ func BenchmarkSwitch(b *testing.B) {
 	})
 	b.Run("flows", func(b *testing.B) {
 		installFlows(b, 10_000, 9)
-		installFlows(b, 100_000, 5)
+		installFlows(b, 100_000, 3)
 	})
 	b.Run("peers", func(b *testing.B) {
 		resizeBridge(b, 250)

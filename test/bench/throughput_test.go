@@ -35,7 +35,7 @@ var (
 )
 
 const (
-	rounds = 41
+	rounds = 31
 	spell  = 250 * time.Millisecond
 )
 

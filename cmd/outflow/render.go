@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -51,6 +52,7 @@ The agent's flags for names and numbers, such as --packet-mark, work here too.`,
 	cobra.CheckErr(cmp.Or(command.MarkFlagRequired("filename"), command.MarkFlagRequired("node")))
 
 	command.RunE = func(command *cobra.Command, more []string) error {
+		debug.SetGCPercent(400) // It keeps nearly all that it reads, and ends soon.
 		var errs [2]error
 		out := output()
 		options.Agent, options.Controller.MaxAddresses = *agent, int(*maxAddresses)

@@ -76,6 +76,9 @@ func BenchmarkTenfold(b *testing.B) {
 		return f
 	}
 	small, large := measure(size), measure(10*size)
+	if small.agentStart == 0 || large.agentStart == 0 {
+		return // One was left out, or has failed.
+	}
 	table("Growth in the lab: 10,000 policies")
 	growth("Controller CPU for its start", small.controllerStart, large.controllerStart)
 	growth("Controller memory", small.controller.resident, large.controller.resident)

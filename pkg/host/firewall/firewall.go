@@ -148,11 +148,16 @@ func (t table) tunnel() Chain {
 	return chain("tunnel", Hook{}, rule(Spoofed, refuse), rule(Notrack))
 }
 
-// output sends the host's own ICMP errors for a pool address into the bridge.
+// output sends the host's own ICMP errors into the bridge: those for a pool address, and those about
+// a reply to a covered pod, such as one too big for the pod's link. The latter go as the pod's own,
+// so that they take its way and are translated. No other packet has a connection this early.
 func (t table) output() Chain {
 	return chain("output", Reroute(rawPriority),
 		both(func(f Family) Rule { return t.toTunnelPort(f, Notrack) }),
 		both(func(f Family) Rule { return Rule{f.Daddr().In(poolSet), Notrack, Mark(t.PacketMark)} }),
+		when(!t.bypass, both(func(f Family) Rule {
+			return Rule{f.Only(), CtMarked(t.ConntrackMark), Original, f.AsRecipient(), f.Saddr().In(insideSet), Mark(t.PacketMark)}
+		})),
 	)
 }
 

@@ -126,6 +126,24 @@ func (f Family) Only() Expr {
 	return Expr{text: "meta nfproto " + pick(f == IP, "ipv4", "ipv6"), family: f}
 }
 
+// AsRecipient matches the host's own ICMP, and gives an error the address that the packet it
+// quotes was sent to, as its source.
+func (f Family) AsRecipient() Expr {
+	const icmpHeader = 8
+	source, quoted := *f.Saddr().code[0].(*expr.Payload), *f.Daddr().code[0].(*expr.Payload)
+	source.OperationType, source.SourceRegister = expr.PayloadWrite, 1
+	// The library asks for ICMPv6's checksum to be mended only along with one in the header, and
+	// IPv6 has none. Its flow label, which means nothing on an error, stands in.
+	source.CsumType, source.CsumFlags = expr.CsumTypeInet, unix.NFT_PAYLOAD_L4CSUM_PSEUDOHDR
+	source.CsumOffset = pick[uint32](f == IP, 10, 2)
+	protocol := pick[byte](f == IP, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6)
+	offset := icmpHeader + quoted.Offset
+	return Expr{
+		fmt.Sprintf("meta l4proto %d %s saddr set @th,%d,%d", protocol, f, 8*offset, 8*quoted.Len),
+		[]expr.Any{meta(expr.MetaKeyL4PROTO), equal(protocol), transport(offset, quoted.Len), &source}, f,
+	}
+}
+
 // KeepSource binds a connection to the source that it has, which keeps later NAT chains off it.
 func (f Family) KeepSource() Expr { return f.snat("", f.Saddr().code...) }
 

@@ -144,6 +144,19 @@ func TestAStandbyTakesOverAndRepeatsAfterTheRuling(t *testing.T) {
 	})
 }
 
+func TestATakeoverCountsEvenIfTheRulingComesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for wait, want := range map[time.Duration]uint64{100 * time.Millisecond: 1, time.Minute: 0} {
+			k, _ := serving(a, self)
+			k.Update(listing(self, a))
+			time.Sleep(wait)
+			if k.SetLive(a, false); k.Status().Takeovers != want {
+				t.Errorf("the old holder died after %s: %d takeovers", wait, k.Status().Takeovers)
+			}
+		}
+	})
+}
+
 func TestASessionThatNeverStartsCountsAsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k, w := serving()

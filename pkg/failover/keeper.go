@@ -52,6 +52,14 @@ type Keeper struct {
 	able, fresh, yielded bool
 	contested            map[netip.Addr]bool
 	takeovers            uint64
+	inherited            map[plan.NodeID]inheritance
+}
+
+// inheritance counts the addresses that new lists have just brought from a peer that seems alive.
+// The controller can hear of a death from a third node before this one's session has timed out.
+type inheritance struct {
+	addresses uint64
+	until     time.Time
 }
 
 // NewKeeper returns a withdrawn Keeper. It calls wake when its Status may have changed.
@@ -60,6 +68,7 @@ func NewKeeper(announcer Announcer, wake func()) *Keeper {
 		announcer: announcer, wake: wake,
 		duties: map[plan.TunnelID]Duty{}, held: map[plan.TunnelID]Duty{},
 		sessions: Sessions{}, started: map[plan.NodeID]time.Time{}, contested: map[netip.Addr]bool{},
+		inherited: map[plan.NodeID]inheritance{},
 	}
 }
 
@@ -129,6 +138,7 @@ func (k *Keeper) Update(u Update) {
 		if old, ok := k.held[id]; ok && !slices.Equal(old.List, duty.List) {
 			again = append(again, duty.Addrs...)
 		}
+		k.inherit(k.duties[id].List, duty.List, now)
 		if delete(k.duties, id); len(duty.List) > 0 {
 			k.duties[id] = duty
 		}
@@ -138,6 +148,20 @@ func (k *Keeper) Update(u Update) {
 	}
 	k.hold(slices.Collect(maps.Keys(u.Duties)))
 	k.announcer.Announce(again...)
+}
+
+func (k *Keeper) inherit(old, list List, now time.Time) {
+	if len(old) == 0 || len(list) == 0 || list[0] != plan.Self || k.sessions[old[0]] != Up {
+		return
+	}
+	k.inherited[old[0]] = inheritance{k.inherited[old[0]].count(now) + 1, now.Add(Settle)}
+}
+
+func (i inheritance) count(now time.Time) uint64 {
+	if now.After(i.until) {
+		return 0
+	}
+	return i.addresses
 }
 
 // Expect notes that a peer's session is about to start, unless it is up.
@@ -175,7 +199,8 @@ func (k *Keeper) SetLive(peer plan.NodeID, live bool) {
 	k.restand()
 	k.holdAll()
 	if !live {
-		k.takeovers += uint64(max(len(k.held)-before, 0))
+		k.takeovers += uint64(max(len(k.held)-before, 0)) + k.inherited[peer].count(time.Now())
+		delete(k.inherited, peer)
 	} else {
 		k.announceShared(peer)
 	}

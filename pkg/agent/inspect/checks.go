@@ -68,7 +68,7 @@ func (c *check) agent(context.Context) (string, error) {
 		text, cure, _ := strings.Cut(problem.Message, "; ")
 		c.add(explain.Problem, subject+": "+text, sentence(cure, "Remove the cause. The agent notices by itself."))
 	}
-	return fmt.Sprintf("version %s is ready", c.Version), nil
+	return fmt.Sprintf("version %s runs", c.Version), nil
 }
 
 // sentence capitalizes a cure that the agent has worded as a clause.

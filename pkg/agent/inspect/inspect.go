@@ -5,10 +5,10 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"time"
 
@@ -119,7 +119,7 @@ func (v *view) senders(packets []v1beta1.Packet, out *json.Encoder) error {
 
 func (v *view) switchAway() error {
 	if v.OVSDir == "" {
-		return fmt.Errorf("it has no Open vSwitch: %w", v.Waiting)
+		return cmp.Or(v.Waiting, errors.New("waiting for Open vSwitch"))
 	}
 	return nil
 }

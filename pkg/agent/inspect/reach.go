@@ -152,7 +152,7 @@ func (c *check) mtu(echoes map[netip.Addr]echo) string {
 // nodes covers them all.
 func (c *check) tunnels(ctx context.Context, echoes map[netip.Addr]echo) (string, error) {
 	if c.Database == nil {
-		return "none without Open vSwitch", nil
+		return "not checked while Open vSwitch is away", nil
 	}
 	heard, err := c.Database.Heard(ctx)
 	if err != nil {

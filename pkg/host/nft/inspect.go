@@ -28,7 +28,7 @@ func (c *Conn) Element(set string, addr netip.Addr) (element Element, found bool
 	if at < 0 {
 		return element, false, nil
 	}
-	if declared.DataType.Bytes == uint32(len(addr.AsSlice())) {
+	if len(all[at].Val) == len(addr.AsSlice()) { // The library misreads the type of a verdict map.
 		element.Other, _ = netip.AddrFromSlice(all[at].Val)
 	} else {
 		element.Chain = verdictOf(all[at]).Chain

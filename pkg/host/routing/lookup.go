@@ -51,10 +51,14 @@ func Lookup(p Packet) (Way, error) {
 	way.Via, _ = netipx.FromStdIP(routes[0].Gw)
 	way.Source, _ = netipx.FromStdIP(routes[0].Src)
 	rules, err := listRules()
-	if at := slices.IndexFunc(rules, func(r rule) bool {
-		return r.table == way.Table && (r.family == ipv4) == p.To.Is4() && (r.iif == "" || r.iif == p.In) && p.Mark&r.mask == r.mark
-	}); at >= 0 {
+	if at := slices.IndexFunc(rules, func(r rule) bool { return r.table == way.Table && r.takes(p) }); at >= 0 {
 		way.Rule = rules[at].String()
 	}
 	return way, err
+}
+
+// takes looks only at the selectors that a rule keeps.
+func (r rule) takes(p Packet) bool {
+	return (r.family == ipv4) == p.To.Is4() && (r.iif == "" || r.iif == p.In) && p.Mark&r.mask == r.mark &&
+		(!r.from.IsValid() || r.from.Contains(p.From)) && (!r.to.IsValid() || r.to.Contains(p.To))
 }

@@ -378,7 +378,7 @@ func TestStrangersAreReportedAndKept(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{
 		`another program's rule "-4 50: lookup main" routes every packet before our rules see it`,
-		`another program's rule "-4 105: ... lookup 9" has one of our priorities`,
+		`another program's rule "-4 105: from 10.0.0.0/8 lookup 9" has one of our priorities`,
 		`another program's rule "-4 2000: fwmark 0x1001/0xffffffff lookup 9" uses our packet mark`,
 		`another program's rule "-4 2001: lookup 771" uses our routing table`,
 	}, got); diff != "" {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/vishvananda/netlink/nl"
@@ -23,7 +24,8 @@ type rule struct {
 	table      int
 	noDefault  bool // suppress_prefixlength 0
 	protocol   uint8
-	narrowed   bool // it has a selector that none of ours has
+	narrowed   bool         // it has a selector that none of ours has
+	from, to   netip.Prefix // two such selectors, so that a stranger's rule can be named
 }
 
 // rules returns the rules for c. exits gives the links that the exits were found to leave by.
@@ -158,6 +160,12 @@ func parseRule(message []byte) rule {
 		case unix.FRA_SUPPRESS_PREFIXLEN:
 			length := int32(binary.NativeEndian.Uint32(value)) // -1 if unset
 			r.noDefault, r.narrowed = length == 0, r.narrowed || length > 0
+		case unix.FRA_SRC:
+			addr, _ := netip.AddrFromSlice(value)
+			r.from, r.narrowed = netip.PrefixFrom(addr, int(header.Src_len)), true
+		case unix.FRA_DST:
+			addr, _ := netip.AddrFromSlice(value)
+			r.to, r.narrowed = netip.PrefixFrom(addr, int(header.Dst_len)), true
 		case unix.FRA_PAD:
 		default:
 			r.narrowed = true
@@ -171,7 +179,13 @@ func (r rule) String() string {
 	if r.family == ipv6 {
 		s = fmt.Sprintf("-6 %d:", r.priority)
 	}
-	if r.narrowed {
+	if r.from.IsValid() {
+		s += " from " + r.from.String()
+	}
+	if r.to.IsValid() {
+		s += " to " + r.to.String()
+	}
+	if r.narrowed && !r.from.IsValid() && !r.to.IsValid() {
 		s += " ..."
 	}
 	if r.iif != "" {

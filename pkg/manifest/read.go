@@ -85,7 +85,14 @@ func filesAt(path string, recursive bool) (files, skipped []string, err error) {
 
 // Read splits YAML or JSON into objects, taking Lists apart.
 func Read(name string, from io.Reader) (documents []Document, err error) {
-	decoder := yaml.NewYAMLOrJSONDecoder(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), 4096)
+	all, err := io.ReadAll(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if bytes.Contains(all, []byte("\r---")) {
+		return nil, fmt.Errorf("%s: its lines end in CR alone, so kubectl would apply only the first document; save it with LF or CRLF", name)
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(all), 4096)
 	for number := 1; ; number++ {
 		origin := fmt.Sprintf("%s, document %d", name, number)
 		var text json.RawMessage
@@ -113,7 +120,7 @@ func appendObjects(documents []Document, d Document) ([]Document, error) {
 		return nil, fmt.Errorf("%s: this is no Kubernetes object, which has an apiVersion and a kind", d.Origin)
 	}
 	kind, isList := strings.CutSuffix(head.Kind, "List")
-	if d.TypeMeta = head.TypeMeta; !isList {
+	if d.TypeMeta = head.TypeMeta; !isList && head.Items == nil {
 		return append(documents, d), nil
 	}
 	for i, item := range head.Items {

@@ -125,7 +125,7 @@ func (c *cluster) standInNodes() error {
 }
 
 // impliedNodes returns the labels of the nodes that the manifests name. A gateway gets those of its
-// status, or else two of its own.
+// status, or else two of its own for each pool that chooses its nodes.
 func (c *cluster) impliedNodes() map[string]labels.Set {
 	nodes := map[string]labels.Set{c.Node: nil}
 	for _, tunnel := range c.Tunnels {
@@ -138,18 +138,24 @@ func (c *cluster) impliedNodes() map[string]labels.Set {
 		if g.Spec.NextHops != nil {
 			continue
 		}
+		var pools []*metav1.LabelSelector
+		for _, pool := range g.Spec.AdditionalPools {
+			if pool.NodeSelector != nil {
+				pools = append(pools, pool.NodeSelector)
+			}
+		}
+		if len(pools) == 0 {
+			pools = append(pools, nil)
+		}
 		var names []string
 		for _, node := range g.Status.NodeList {
 			names = append(names, node.Name)
 		}
-		if len(names) == 0 {
-			names = []string{g.Name + "-1", g.Name + "-2"}
+		for i := 0; len(g.Status.NodeList) == 0 && i < 2*len(pools); i++ {
+			names = append(names, fmt.Sprintf("%s-%d", g.Name, i+1))
 		}
 		for i, name := range names {
-			for _, pool := range g.Spec.AdditionalPools {
-				nodes[name] = labels.Merge(nodes[name], satisfying(pool.NodeSelector, i))
-			}
-			nodes[name] = labels.Merge(nodes[name], satisfying(g.Spec.NodeSelector.Selector, i))
+			nodes[name] = labels.Merge(labels.Merge(nodes[name], satisfying(g.Spec.NodeSelector.Selector, i)), satisfying(pools[i%len(pools)], i))
 		}
 	}
 	return nodes

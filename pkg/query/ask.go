@@ -140,7 +140,7 @@ func (a Asker) create(ctx context.Context, spec v1beta1.QuerySpec) (*v1beta1.Egr
 
 // delete also runs after an interrupt. If it fails, the agent deletes the query later.
 func (a Asker) delete(ctx context.Context, name string) {
-	a.Client.Delete().Resource(resource).Name(name).Timeout(a.Patience).Do(context.WithoutCancel(ctx))
+	a.Client.Delete().Resource(resource).Name(name).Timeout(5 * time.Second).Do(context.WithoutCancel(ctx))
 }
 
 // receive queues the pages' data, and returns io.EOF after the last.

@@ -26,6 +26,9 @@ const (
 	exitUnwell = 3
 )
 
+// The groups of commands in the help.
+const looking, changing, running = "Look:", "Change:", "Run on a node:"
+
 func main() {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	klog.SetSlogLogger(slog.Default())
@@ -87,16 +90,19 @@ Exit codes: 0 all is well; 1 the command failed, or has only part of its answer;
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	onLinux := linuxCommands()
 	group := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		if commands = append(commands, onLinux[title]...); len(commands) > 0 {
+			root.AddGroup(&cobra.Group{ID: title, Title: title})
+		}
 		for _, command := range commands {
 			command.GroupID = title
 			root.AddCommand(command)
 		}
 	}
-	group("Look:", statusCommand(), traceCommand(), flowsCommand(), connectionsCommand(), doctorCommand(), renderCommand())
-	group("Change:", drainCommand(), undrainCommand(), uninstallCommand())
-	group("Run on a node:", agentCommand(), controllerCommand(), ovsCommand(), cleanupCommand())
+	group(looking, statusCommand(), traceCommand(), flowsCommand(), connectionsCommand(), doctorCommand())
+	group(changing, drainCommand(), undrainCommand())
+	group(running)
 	root.AddCommand(versionCommand())
 	return root
 }

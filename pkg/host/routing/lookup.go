@@ -59,6 +59,6 @@ func Lookup(p Packet) (Way, error) {
 
 // takes looks only at the selectors that a rule keeps.
 func (r rule) takes(p Packet) bool {
-	return (r.family == ipv4) == p.To.Is4() && (r.iif == "" || r.iif == p.In) && p.Mark&r.mask == r.mark &&
+	return (r.family == ipv4) == p.To.Is4() && (r.iif == "" || r.iif == p.In) && r.oif == "" && p.Mark&r.mask == r.mark &&
 		(!r.from.IsValid() || r.from.Contains(p.From)) && (!r.to.IsValid() || r.to.Contains(p.To))
 }

@@ -61,15 +61,20 @@ func BenchmarkTenfold(b *testing.B) {
 		b.Run(fmt.Sprint(policies), func(b *testing.B) {
 			c := newBigCluster(b)
 			c.createNamespaces(policies / policiesPerNamespace)
-			c.must(c.Stop(lab.Controller))
+			agents := c.perNode("agent")
+			for _, program := range append(agents, lab.Controller) {
+				c.must(c.Stop(program))
+			}
 			c.storePolicies(policies)
+			c.inParallel(len(agents), len(agents), func(i int) error { return c.Start(c.ctx(), agents[i]) })
+			c.gatewaysUp(gateways...)
 			c.must(c.Client.Delete(c.ctx(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: lab.SystemNamespace, Name: "outflow-controller"}}))
 			c.must(c.Start(c.ctx(), lab.Controller))
 			c.quiet()
 			f.controllerStart = cpuOf(b, c.pid(lab.Controller))
 			one := c.oneMorePolicy("more", 9)
 			f.latency, f.cpu = one.latency.median(), one.cpu.median()
-			f.controller, f.agent = c.largest(lab.Controller), c.largest(c.perNode("agent")...)
+			f.controller, f.agent = c.largest(lab.Controller), c.largest(agents...)
 			c.must(c.Stop("node2/agent"))
 			f.agentStart = timed(func() { c.must(c.Start(c.ctx(), "node2/agent")) })
 		})

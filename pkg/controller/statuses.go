@@ -19,7 +19,9 @@ const (
 	// pendingDelay spares the write of a Pending status, which is usually over in milliseconds.
 	pendingDelay = 2 * time.Second
 	// gatewayDelay merges changes to a gateway's status, which is large and follows every policy.
-	gatewayDelay = 250 * time.Millisecond
+	// The API server's work for it grows with the addresses that it lists, and so does the delay.
+	gatewayDelay    = 250 * time.Millisecond
+	delayPerAddress = 2 * time.Millisecond
 )
 
 // policyWrites returns the writes of statuses and of annotations.
@@ -84,7 +86,7 @@ func (l *loop) gatewayWrites() []*write {
 		writes = append(writes, &write{
 			target: target{"a gateway's status", types.NamespacedName{Name: gateway.Name}},
 			feed:   l.feeds.gateways,
-			delay:  gatewayDelay,
+			delay:  gatewayDelay + time.Duration(min(status.Addresses, v1beta1.MaxListedPolicies))*delayPerAddress,
 			send:   l.settingStatus(&v1beta1.EgressGateway{ObjectMeta: metav1.ObjectMeta{Name: gateway.Name, UID: gateway.UID}}, status),
 			done:   func() { l.announceGateway(gateway, status.Conditions) },
 		})

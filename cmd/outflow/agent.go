@@ -17,6 +17,7 @@ import (
 
 	"github.com/outflow-io/outflow/pkg/agent"
 	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/pkg/memory"
 	"github.com/outflow-io/outflow/pkg/scrape"
 )
 
@@ -59,7 +60,7 @@ func agentCommand() *cobra.Command {
 		config.Settings, config.Dirs, config.OVSRunDirs = *settings, dirs.Dirs, dirs.ovs
 		config.Plugin, config.CNIBinDir, config.CNIConfDir = filepath.Join(filepath.Dir(self), cni.PluginName), dirs.cniBin, dirs.cniConf
 		config.Version = programVersion()
-		spareMemory(25) // It runs on every node, and makes little garbage.
+		memory.Spare(25) // It runs on every node, and makes little garbage.
 		return runAgent(command.Context(), config, healthAddress, metricsAddress)
 	}
 	return command

@@ -16,6 +16,7 @@ import (
 
 	"github.com/outflow-io/outflow/pkg/controller"
 	"github.com/outflow-io/outflow/pkg/ipset"
+	"github.com/outflow-io/outflow/pkg/memory"
 )
 
 func controllerCommand() *cobra.Command {
@@ -56,7 +57,7 @@ func controllerCommand() *cobra.Command {
 		}
 		options.MaxAddresses, options.Log = int(maxAddresses), slog.Default()
 		log.SetLogger(logr.FromSlogHandler(options.Log.Handler()))
-		spareMemory(50) // Each decision leaves garbage in proportion to the cluster.
+		memory.Spare(50) // Each decision leaves garbage in proportion to the cluster.
 		return controller.Run(command.Context(), config, options)
 	}
 	return command

@@ -14,6 +14,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/decide"
 	"github.com/outflow-io/outflow/pkg/ipset"
+	"github.com/outflow-io/outflow/pkg/memory"
 )
 
 // loop is one term as leader. Only its own goroutine touches its state.
@@ -101,6 +102,7 @@ func (l *loop) step() time.Time {
 		}
 		l.recallReleased()
 		l.decide()
+		l.workers.Go(memory.Shrink)
 	}
 	if !l.pace.urgent {
 		l.admit()

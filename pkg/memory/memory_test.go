@@ -1,4 +1,4 @@
-package agent
+package memory
 
 import (
 	"testing"
@@ -19,7 +19,7 @@ func TestShrinkUnmapsPagesAndTheProgramRunsOn(t *testing.T) {
 		return status.RssFile
 	}
 	before := mapped()
-	shrink()
+	Shrink()
 	if after := mapped(); after >= before {
 		t.Errorf("%d bytes of files are mapped, after %d before", after, before)
 	}

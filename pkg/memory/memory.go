@@ -1,18 +1,29 @@
-package agent
+// Package memory keeps a daemon's resident memory near to what it uses.
+package memory
 
 import (
 	"debug/elf"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
 
-// shrink gives back what only the start needed: the heap that the first lists passed through, and
-// the pages of the program that its libraries' initialisers touched. Most of those belong to the
-// controller and the operator's commands. They stay in the page cache until the node needs the room.
-func shrink() {
+// Spare lets the heap grow by only so many percent between collections, unless $GOGC says
+// otherwise. It also stops the heap profile, which a library turns on and nothing serves.
+func Spare(percent int) {
+	runtime.MemProfileRate = 0
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
+}
+
+// Shrink gives back what only the start needed: the heap that the first lists passed through, and
+// the pages of the program that its libraries' initialisers touched. Most of those belong to its
+// other commands. They stay in the page cache until the node needs the room.
+func Shrink() {
 	debug.FreeOSMemory()
 	program, err := elf.Open("/proc/self/exe")
 	if err != nil {

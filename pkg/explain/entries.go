@@ -93,12 +93,16 @@ func Sort(entries []Entry) {
 // Flows labels the selected flows.
 func (p *Plan) Flows(found []of.FlowStats, selection Selection) (entries []Entry) {
 	for _, flow := range found {
-		match := flow.Match.String()
+		// Printing is most of the work, so the match and the actions are cut from the whole.
+		text := flow.String()
+		head, actions, _ := strings.Cut(text, " actions=")
+		_, head, _ = strings.Cut(head, "priority=")
+		_, match, _ := strings.Cut(head, ",")
 		if owner := p.Owner(flow.Cookie, match); selection.has(owner) {
 			entries = append(entries, Entry{
-				Kind: of.FlowKind.String(), Owner: p.Label(owner), Text: flow.String(),
+				Kind: of.FlowKind.String(), Owner: p.Label(owner), Text: text,
 				Table: flow.Table, TableName: TableName(flow.Table), Priority: flow.Priority,
-				Cookie: "0x" + strconv.FormatUint(flow.Cookie, 16), Match: match, Actions: flow.Actions.String(),
+				Cookie: "0x" + strconv.FormatUint(flow.Cookie, 16), Match: match, Actions: actions,
 				Packets: flow.Packets, Bytes: flow.Bytes,
 			})
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/outflow-io/outflow/flows"
@@ -13,6 +14,9 @@ import (
 	"github.com/outflow-io/outflow/pkg/ipset"
 	of "github.com/outflow-io/outflow/pkg/openflow"
 )
+
+// manyFlows take so much memory that it is given back at once.
+const manyFlows = 10000
 
 func (v *view) flows(ctx context.Context, q v1beta1.FlowsQuery, out *json.Encoder) error {
 	selection, err := v.selection(q)
@@ -28,6 +32,9 @@ func (v *view) flows(ctx context.Context, q v1beta1.FlowsQuery, out *json.Encode
 	found, err := v.dump(ctx, conn, q.Tables, selection)
 	if err != nil {
 		return err
+	}
+	if len(found) > manyFlows {
+		defer debug.FreeOSMemory()
 	}
 	if q.Active {
 		found = slices.DeleteFunc(found, func(flow of.FlowStats) bool { return flow.Packets == 0 })

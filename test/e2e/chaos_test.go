@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/test/lab"
 	"github.com/outflow-io/outflow/test/lab/traffic"
@@ -161,7 +163,7 @@ func (c *chaos) endure() {
 
 func (c *chaos) recovers() {
 	c.t.Helper()
-	slow := time.Now().Add(lab.Scale(8 * time.Second))
+	slow := time.Now().Add(lab.Scale(7 * time.Second))
 	c.must(lab.Wait(c.t.Context(), 2*patience, func(ctx context.Context) error {
 		for _, check := range []func(context.Context) error{c.agrees, c.flows, c.fresh} {
 			if err := check(ctx); err != nil {
@@ -198,17 +200,22 @@ func (c *chaos) agrees(ctx context.Context) error {
 
 // flows succeeds if every pod gets out.
 func (c *chaos) flows(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, lab.Scale(300*time.Millisecond))
+	const timeout = 500 * time.Millisecond
+	var probes errgroup.Group
+	ctx, cancel := context.WithTimeout(ctx, lab.Scale(timeout))
 	defer cancel()
-	errs := []error{c.from("blog/bystander").check(ctx, answerTimeout, lab.NodeIP("node1"))}
+	probes.Go(func() error { return c.from("blog/bystander").check(ctx, timeout, lab.NodeIP("node1")) })
 	for pod := range c.allowed {
 		for _, probe := range c.from(pod).probes() {
-			if _, err := probe.Source(ctx); err != nil {
-				return fmt.Errorf("%s, %v: %w", pod, probe, err)
-			}
+			probes.Go(func() error {
+				if _, err := probe.Source(ctx); err != nil {
+					return fmt.Errorf("%s, %v: %w", pod, probe, err)
+				}
+				return nil
+			})
 		}
 	}
-	return errors.Join(errs...)
+	return probes.Wait()
 }
 
 func (c *chaos) fresh(ctx context.Context) error {

@@ -5,12 +5,14 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/outflow-io/outflow/pkg/host"
+	"github.com/outflow-io/outflow/pkg/host/firewall"
 	"github.com/outflow-io/outflow/pkg/host/nft"
 	"github.com/outflow-io/outflow/pkg/plan"
 	"github.com/outflow-io/outflow/pkg/settings"
@@ -142,4 +144,25 @@ func TestALargeTableGoesInAndARestartKeepsIt(t *testing.T) {
 	if now := nettest.Sh(t, "nft -a list table inet outflow | sed -n 1p"); now != handle {
 		t.Errorf("the table was made anew: %s, then %s", handle, now)
 	}
+}
+
+// Flowtables offload connections at the mangle priority, and route the way back by the packet's mark.
+func TestTheMarkIsGoneBeforeAFlowtableSeesIt(t *testing.T) {
+	if !nettest.Isolate(t, "nft") {
+		return
+	}
+	table := open(t, func() {})
+	table.Set(plan.Key{}, firewall.Base(config, firewall.Node{}))
+	apply(t, table, plan.Changes{})
+	nettest.Sh(t, `host pod; host bridge; wire cni0 pod eth0; wire outflow0 bridge eth0; sysctl -qw net.ipv4.ip_forward=1
+		ip addr add 198.18.1.1/24 dev cni0; on pod ip addr add 198.18.1.2/24 dev eth0; on pod ip route add default via 198.18.1.1
+		ip addr add 192.0.2.1/24 dev outflow0; on bridge ip addr add 192.0.2.2/24 dev eth0; on bridge ip route add default via 192.0.2.1
+		nft 'table inet other {
+			chain steer { type filter hook prerouting priority 0; iifname cni0 meta mark set 0x5000; }
+			chain fastpath { type filter hook forward priority mangle; iifname cni0 meta mark != 0x4000 drop; }
+		}'`)
+	nettest.Echo(t, "bridge", "192.0.2.2:7000")
+	nettest.Eventually(t, "a marked packet passes, with only the other program's mark", func() bool {
+		return strings.Contains(nettest.Ask(t, "pod", "192.0.2.2:7000"), "198.18.1.2")
+	})
 }

@@ -106,7 +106,8 @@ func TestAddressFamilies(t *testing.T) {
 	}
 }
 
-// offload moves connections past the firewall after 20 packets, on every link, as kindnet does.
+// offload moves connections past the firewall after 20 packets, as kindnet does. It is stricter:
+// kindnet leaves out links whose state is "unknown", such as Open vSwitch's.
 const offload = `links=$(ip -o link show up | awk -F '[:@] ?' '$2 != "lo" {print $2}' | paste -sd,)
 	echo 1 >/proc/sys/net/netfilter/nf_conntrack_acct
 	nft "table inet fastpath { flowtable fast { hook ingress priority filter + 5; devices = { $links }; }

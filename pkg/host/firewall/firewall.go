@@ -45,10 +45,10 @@ const (
 	lenientChain = "lenient"
 )
 
-// Priorities that need no tuning: before conntrack, before the CNI's filter, and after all NAT.
+// Priorities that need no tuning: before conntrack, before the CNI's filter and flow offload, and after all NAT.
 const (
 	rawPriority      = -300
-	guardPriority    = -10
+	guardPriority    = -160
 	afterNATPriority = 200
 )
 
@@ -244,11 +244,12 @@ func (t table) guard() Chain {
 	)
 }
 
-// toBridge admits what steer marked, and replies to transit addresses.
+// toBridge admits what steer marked, and replies to transit addresses. The mark has done its work:
+// a flowtable would look up the way back with it, and send IPv6 replies into the bridge again.
 func (t table) toBridge() Chain {
 	return chain("to_bridge", Hook{},
 		rule(SYN, ClampMSS),
-		rule(Marked(t.PacketMark), Accept),
+		rule(Marked(t.PacketMark), Unmark(t.PacketMark), Accept),
 		rule(Reply, Accept),
 		rule(refuse),
 	)

@@ -196,6 +196,12 @@ func Mark(bit uint32) Expr {
 		meta(expr.MetaKeyMARK), bitwise(^bit, bit), &expr.Meta{Key: expr.MetaKeyMARK, SourceRegister: true, Register: 1})
 }
 
+// Unmark clears a bit of the packet mark.
+func Unmark(bit uint32) Expr {
+	return plain(fmt.Sprintf("meta mark set meta mark & %#08x", ^bit),
+		meta(expr.MetaKeyMARK), bitwise(^bit, 0), &expr.Meta{Key: expr.MetaKeyMARK, SourceRegister: true, Register: 1})
+}
+
 // CtMarked matches connections with a bit of the conntrack mark set.
 func CtMarked(bit uint32) Expr {
 	return anyOf(fmt.Sprintf("ct mark & %#08x != 0", bit), ct(expr.CtKeyMARK), bit)

@@ -3199,6 +3199,7 @@ spec:
         - --health-address=127.0.0.1:9691
         - --tunnel-port=6091
         - --bfd-interval=100ms
+        - --gateway-lease=10s
         - "--state-dir=/var/lib/outflow"
         - --cni-conf-dir=/host/cni/net.d
         - --cni-bin-dir=/host/cni/bin

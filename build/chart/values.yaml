@@ -28,6 +28,9 @@ agent:
   tunnelPort: 6091
   # A gateway is dead after three intervals.
   bfdInterval: 100ms
+  # How long a gateway keeps its addresses while its agent is away, as in an upgrade. Nobody answers
+  # ARP for them meanwhile, so stay below the time for which your routers remember an answer.
+  gatewayLeaseSeconds: 10
   # Survives a reboot.
   stateDir: /var/lib/outflow
   # On 127.0.0.1.

@@ -21,6 +21,9 @@ import (
 	"github.com/outflow-io/outflow/pkg/scrape"
 )
 
+// An agent must notice that it has lost the API server before its lease runs out.
+const minLease, maxLease = 10 * time.Second, time.Hour
+
 func agentCommand() *cobra.Command {
 	var config agent.Config
 	var kubeconfig, healthAddress, metricsAddress string
@@ -34,6 +37,7 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig file; without one, the pod's service account")
 	flags.StringVar(&config.Namespace, "namespace", "outflow-system", "namespace of the agents' leases")
 	flags.StringVar(&config.Datapath, "datapath", "system", "Open vSwitch datapath: system (the kernel's) or netdev (userspace)")
+	flags.DurationVar(&config.GatewayLease, "gateway-lease", minLease, "how long a gateway keeps its addresses while its agent, which answers ARP for them, is away")
 	flags.StringVar(&healthAddress, "health-address", "127.0.0.1:9691", "address of /healthz and /readyz; on loopback also of /metrics")
 	flags.StringVar(&metricsAddress, "metrics-address", "", "address of /metrics, over HTTPS for authorized callers; off if empty")
 	flags.StringVar(&config.CiliumSocket, "cilium-socket", "/run/cilium/cilium.sock", "where Cilium, if the node runs it, tells its routing mode")
@@ -49,6 +53,9 @@ func agentCommand() *cobra.Command {
 		}
 		if config.Datapath != "system" && config.Datapath != "netdev" {
 			return fmt.Errorf("--datapath must be system or netdev, not %q", config.Datapath)
+		}
+		if config.GatewayLease < minLease || config.GatewayLease > maxLease {
+			return fmt.Errorf("--gateway-lease must be from %s to %s", minLease, maxLease)
 		}
 		self, err := os.Executable()
 		if err != nil {

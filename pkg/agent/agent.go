@@ -34,7 +34,9 @@ type Config struct {
 	API       *rest.Config
 	Namespace string
 	Settings  settings.Settings
-	Version   string
+	// GatewayLease is how long a gateway keeps its addresses while its agent is away.
+	GatewayLease time.Duration
+	Version      string
 
 	// OVSRunDirs are where Open vSwitch may have its sockets. The first that answers is joined.
 	OVSRunDirs []string
@@ -101,7 +103,7 @@ func New(config Config) (*Agent, error) {
 	a.health.Store(&health{at: time.Now(), waiting: errors.New("starting")})
 	a.openInspector()
 	var err error
-	a.api, err = api.New(config.API, config.Node, config.Namespace, a.pacer.wake)
+	a.api, err = api.New(config.API, config.Node, config.Namespace, config.GatewayLease, a.pacer.wake)
 	return a, err
 }
 

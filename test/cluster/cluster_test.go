@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// Emulated nodes cannot keep the usual pace of BFD.
+	// Emulated nodes are ten times slower, at BFD and at replacing a pod.
 	release = `outflow ../../build/chart --namespace outflow-system --wait --timeout 6m \
-		--set image.repository=localhost/outflow --set controller.podCIDRs={198.18.0.0/16} --set agent.bfdInterval=1s`
+		--set image.repository=localhost/outflow --set controller.podCIDRs={198.18.0.0/16} \
+		--set agent.bfdInterval=1s --set agent.gatewayLeaseSeconds=100`
 	address     = "192.0.2.130" // of examples/policy.yaml
 	allocations = "kubectl get ega -o name"
 )

@@ -46,6 +46,7 @@ func newCluster(t *testing.T) *cluster {
 	// The API server has the address of its own Service, so pods find it with no kube-proxy.
 	c.sh(`ip link set lo up; ip address add 198.19.0.1 dev lo; ip address add 203.0.113.10 dev lo
 		ip link add lan up type bridge; ip address add 192.0.2.254/24 dev lan
+		sysctl net.ipv4.neigh.lan.base_reachable_time_ms=1200000 # as a hardware router remembers ARP answers
 		for n in 1 2; do ip tuntap add node$n mode tap; ip link set node$n up master lan; done`)
 	c.startControlPlane()
 	for i, node := range nodes {

@@ -34,6 +34,7 @@ spec:
         {{- end }}
         - --tunnel-port={{ .Values.agent.tunnelPort }}
         - --bfd-interval={{ .Values.agent.bfdInterval }}
+        - --gateway-lease={{ .Values.agent.gatewayLeaseSeconds }}s
         - {{ print "--state-dir=" .Values.agent.stateDir | quote }}
         - --cni-conf-dir=/host/cni/net.d
         - --cni-bin-dir=/host/cni/bin

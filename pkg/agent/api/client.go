@@ -38,15 +38,16 @@ const (
 // Client follows the API server for one node.
 type Client struct {
 	node, namespace       string
+	gatewayLease          time.Duration
 	core, leases, outflow *rest.RESTClient
 	dialer                *connrotation.Dialer
 	inbox                 *inbox
 }
 
 // New returns a Client that calls wake when there is News. It connects in Run.
-func New(config *rest.Config, node, namespace string, wake func()) (*Client, error) {
+func New(config *rest.Config, node, namespace string, gatewayLease time.Duration, wake func()) (*Client, error) {
 	c := &Client{
-		node: node, namespace: namespace,
+		node: node, namespace: namespace, gatewayLease: gatewayLease,
 		inbox: &inbox{node: node, wake: wake, roleChanged: make(chan struct{}, 1)},
 	}
 	scheme := runtime.NewScheme()
@@ -134,7 +135,7 @@ func (c *Client) follow(ctx context.Context) error {
 func (c *Client) renew(ctx context.Context) (time.Duration, error) {
 	period, seconds := 20*time.Second, int32(60)
 	if c.inbox.isGateway() {
-		period, seconds = 2*time.Second, 10
+		period, seconds = 2*time.Second, int32(c.gatewayLease.Seconds())
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

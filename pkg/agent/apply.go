@@ -69,7 +69,7 @@ func (a *Agent) run(s *step, what string, ticked bool, apply func() (changes int
 		return s.fault
 	}
 	changes, err := apply()
-	if s.ran && !s.planned && s.fault == nil {
+	if s.ran && !s.planned && s.fault == nil && a.ovs.built {
 		a.repaired(what, changes)
 	}
 	s.planned, s.ran, s.fault = false, s.ran || err == nil, err

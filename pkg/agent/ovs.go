@@ -27,7 +27,8 @@ type ovs struct {
 	conn *of.Conn
 	// dialing delivers the outcome of the attempt that is under way, if one is.
 	dialing chan dialed
-	tried   bool
+	// tried is true after the first attempt, and joined after the first success.
+	tried, joined bool
 	// fault says why there is no connection. It is nil until an attempt has failed.
 	fault error
 	// built is true once the flows have been made over this connection.
@@ -144,9 +145,10 @@ func (a *Agent) attach(ctx context.Context, d dialed) {
 		o.fault = fmt.Errorf("waiting for Open vSwitch: %w", d.err)
 		return
 	}
-	if o.fault != nil {
+	if o.joined {
 		a.repaired("bridge", 1)
 	}
+	o.joined = true
 	slog.Info("Joined Open vSwitch", "dir", d.dir, "bridge", a.Settings.Bridge, "resumed", d.running)
 	o.fault, o.reread = nil, make(chan struct{}, 1)
 	a.ports.planned, a.routes.planned = true, true

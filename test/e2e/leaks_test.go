@@ -201,7 +201,9 @@ func TestCoreNothingLeaksWhenConntrackIsFull(t *testing.T) {
 	zone := settings.Default().Zone(s.addresses()[0].Spec.TunnelID)
 	s.web.by(traffic.TCP).connect()
 	s.on(s.holder, fmt.Sprintf("ovs-appctl dpctl/ct-set-limits zone=%d,limit=1", zone))
-	t.Cleanup(func() { _, _ = s.Run(context.Background(), s.holder, "ovs-appctl", "dpctl/ct-del-limits", fmt.Sprint("zone=", zone)) })
+	t.Cleanup(func() {
+		_, _ = s.Run(context.Background(), s.holder, "ovs-appctl", "dpctl/ct-del-limits", fmt.Sprint("zone=", zone))
+	})
 	s.web.by(traffic.UDP, traffic.TCP).soonDropped()
 }
 

@@ -44,7 +44,9 @@ func (r Random) selector() *metav1.LabelSelector {
 	return pick(r, nil, &metav1.LabelSelector{MatchLabels: r.labels()}, &metav1.LabelSelector{MatchExpressions: exists})
 }
 
-func (r Random) podName() plan.Name { return plan.Name{Namespace: r.namespace(), Name: pick(r, "web", "db")} }
+func (r Random) podName() plan.Name {
+	return plan.Name{Namespace: r.namespace(), Name: pick(r, "web", "db")}
+}
 
 func (r Random) policyName() plan.Name {
 	return plan.Name{Namespace: pick(r, "", "red", "blue"), Name: pick(r, "p", "q", "r")}

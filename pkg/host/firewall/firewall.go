@@ -225,9 +225,10 @@ func (t table) cover() []Rule {
 	return both(func(f Family) Rule { return Rule{FirstPacket, f.Saddr().In(insideSet), CtMark(t.ConntrackMark)} })
 }
 
-// divert sends a connection into the bridge if it was covered from its first packet on.
+// divert sends a connection into the bridge if it was covered from its first packet on. While the
+// switch is away it takes no new one: the kernel's cached flows may be those of an address's former pod.
 func (t table) divert() Chain {
-	return chain("divert", Hook{}, t.cover(), rule(CtMarked(t.ConntrackMark), Mark(t.PacketMark), Accept))
+	return chain("divert", Hook{}, when(!t.bypass, t.cover()), rule(CtMarked(t.ConntrackMark), Mark(t.PacketMark), Accept))
 }
 
 // guard checks the way that routing chose.

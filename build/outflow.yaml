@@ -146,12 +146,15 @@ spec:
                       properties:
                         name:
                           description: Name is the pod's name.
+                          maxLength: 253
                           type: string
                         namespace:
                           description: Namespace is the pod's namespace.
+                          maxLength: 253
                           type: string
                         node:
                           description: Node is where the pod runs.
+                          maxLength: 253
                           type: string
                         ready:
                           description: Ready is true while the pod is Ready and its
@@ -160,6 +163,7 @@ spec:
                         uid:
                           description: UID tells the pod from an earlier one of the
                             same name.
+                          maxLength: 253
                           type: string
                       required:
                       - name
@@ -204,13 +208,16 @@ spec:
                     forNamespace:
                       description: ForNamespace is the namespace that a perNamespace
                         policy has this address for.
+                      maxLength: 253
                       type: string
                     name:
                       description: Name is the policy's name.
+                      maxLength: 253
                       type: string
                     namespace:
                       description: Namespace is the policy's namespace. It is empty
                         for an EgressClusterPolicy.
+                      maxLength: 253
                       type: string
                   required:
                   - name
@@ -397,7 +404,9 @@ spec:
               clusterIP:
                 description: ClusterIP has the ranges of Services.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
               conditions:
                 description: Conditions has Ready, which is false while the pod network
@@ -464,17 +473,23 @@ spec:
               extraCidr:
                 description: ExtraCIDR has the ranges that the spec adds.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
               nodeIP:
                 description: NodeIP has the addresses of nodes.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
               podCIDR:
                 description: PodCIDR is the pod network.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
             type: object
         type: object
@@ -1765,13 +1780,16 @@ spec:
                                 forNamespace:
                                   description: ForNamespace is the namespace that
                                     a perNamespace policy has this address for.
+                                  maxLength: 253
                                   type: string
                                 name:
                                   description: Name is the policy's name.
+                                  maxLength: 253
                                   type: string
                                 namespace:
                                   description: Namespace is the policy's namespace.
                                     It is empty for an EgressClusterPolicy.
+                                  maxLength: 253
                                   type: string
                               required:
                               - name
@@ -1783,10 +1801,12 @@ spec:
                       type: array
                     name:
                       description: Name is the node's name.
+                      maxLength: 253
                       type: string
                     status:
                       description: Status is Ready, Pending, Withdrawn, Failed, Draining
                         or Unreachable.
+                      maxLength: 32
                       type: string
                   required:
                   - name
@@ -1808,6 +1828,7 @@ spec:
                   Released lists the addresses that were freed last, oldest first. They are reused in this
                   order, once the pool has no others.
                 items:
+                  maxLength: 128
                   type: string
                 maxItems: 1024
                 type: array
@@ -2730,6 +2751,7 @@ spec:
                 type: boolean
               error:
                 description: Error, on the last page, says why the answer is incomplete.
+                maxLength: 32768
                 type: string
               page:
                 description: Page counts from 1. An agent that is still working writes
@@ -2900,7 +2922,9 @@ spec:
                 description: Addresses are on the node's interfaces, and so can be
                   static addresses.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 4096
                 type: array
               applied:
                 description: Applied says how far the node's rules have followed the
@@ -2933,7 +2957,9 @@ spec:
                   Down lists the other gateway nodes that are dead, cut off from this node, or withdrawn.
                   A gateway in neither list has a session that is still starting.
                 items:
+                  maxLength: 253
                   type: string
+                maxItems: 30000
                 type: array
               linked:
                 description: Linked has the tunnel ids of the gateway pods that have
@@ -2943,12 +2969,19 @@ spec:
                   maximum: 8388607
                   minimum: 0
                   type: integer
+                maxItems: 1000
                 type: array
               message:
                 description: Message says why the phase is not Ready.
+                maxLength: 1000
                 type: string
               phase:
                 description: Phase is Pending, Ready, Withdrawn or Failed.
+                enum:
+                - Pending
+                - Ready
+                - Withdrawn
+                - Failed
                 type: string
               problems:
                 description: Problems are what the agent cannot do.
@@ -2966,6 +2999,7 @@ spec:
                       type: integer
                     message:
                       description: Message gives the cause and the cure.
+                      maxLength: 1000
                       type: string
                     policy:
                       description: Policy is the policy that does not work on this
@@ -2974,24 +3008,29 @@ spec:
                         forNamespace:
                           description: ForNamespace is the namespace that a perNamespace
                             policy has this address for.
+                          maxLength: 253
                           type: string
                         name:
                           description: Name is the policy's name.
+                          maxLength: 253
                           type: string
                         namespace:
                           description: Namespace is the policy's namespace. It is
                             empty for an EgressClusterPolicy.
+                          maxLength: 253
                           type: string
                       required:
                       - name
                       type: object
                     reason:
                       description: Reason is the cause in one word, for a condition.
+                      maxLength: 128
                       type: string
                   required:
                   - message
                   - reason
                   type: object
+                maxItems: 64
                 type: array
               routes:
                 description: Routes has the state of each route of the spec.
@@ -3001,18 +3040,23 @@ spec:
                     fault:
                       description: Fault says why the node cannot use the route. It
                         is empty if the node can.
+                      maxLength: 1000
                       type: string
                     route:
                       description: Route is the route, as text.
+                      maxLength: 1000
                       type: string
                   required:
                   - route
                   type: object
+                maxItems: 200
                 type: array
               up:
                 description: Up lists the other gateway nodes whose BFD sessions forward.
                 items:
+                  maxLength: 253
                   type: string
+                maxItems: 30000
                 type: array
             type: object
         required:

@@ -204,3 +204,32 @@ func prefixes(count int) string {
 	}
 	return "[" + strings.Join(list, ",") + "]"
 }
+
+func TestEveryListAndStringHasALimit(t *testing.T) {
+	definitions, err := crds.Definitions()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var check func(path string, schema *apiextensionsv1.JSONSchemaProps)
+	check = func(path string, schema *apiextensionsv1.JSONSchemaProps) {
+		switch {
+		case strings.HasSuffix(path, ".conditions[]"): // Kubernetes's own type
+		case schema.Format == "byte": // a page of an answer, which the agent cuts to fit etcd
+		case schema.Type == "string" && schema.MaxLength == nil && schema.Enum == nil && schema.Format != "date-time",
+			schema.Type == "array" && schema.MaxItems == nil:
+			t.Errorf("%s has no limit", path)
+		case schema.Type == "array":
+			check(path+"[]", schema.Items.Schema)
+		default:
+			for name, field := range schema.Properties {
+				check(path+"."+name, &field)
+			}
+		}
+	}
+	for _, definition := range definitions {
+		for _, part := range []string{"spec", "status"} {
+			schema := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties[part]
+			check(definition.Spec.Names.Kind+"."+part, &schema)
+		}
+	}
+}

@@ -703,13 +703,16 @@ spec:
                                 forNamespace:
                                   description: ForNamespace is the namespace that
                                     a perNamespace policy has this address for.
+                                  maxLength: 253
                                   type: string
                                 name:
                                   description: Name is the policy's name.
+                                  maxLength: 253
                                   type: string
                                 namespace:
                                   description: Namespace is the policy's namespace.
                                     It is empty for an EgressClusterPolicy.
+                                  maxLength: 253
                                   type: string
                               required:
                               - name
@@ -721,10 +724,12 @@ spec:
                       type: array
                     name:
                       description: Name is the node's name.
+                      maxLength: 253
                       type: string
                     status:
                       description: Status is Ready, Pending, Withdrawn, Failed, Draining
                         or Unreachable.
+                      maxLength: 32
                       type: string
                   required:
                   - name
@@ -746,6 +751,7 @@ spec:
                   Released lists the addresses that were freed last, oldest first. They are reused in this
                   order, once the pool has no others.
                 items:
+                  maxLength: 128
                   type: string
                 maxItems: 1024
                 type: array

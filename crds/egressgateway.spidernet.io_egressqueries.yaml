@@ -325,6 +325,7 @@ spec:
                 type: boolean
               error:
                 description: Error, on the last page, says why the answer is incomplete.
+                maxLength: 32768
                 type: string
               page:
                 description: Page counts from 1. An agent that is still working writes

@@ -33,12 +33,12 @@ func (a *Agent) report(fault, saving error, urgent bool) {
 			status.Down = append(status.Down, peer.Name)
 		}
 	}
-	for _, on := range a.network.attached {
+	for _, on := range a.network.attached[:min(len(a.network.attached), maxAddresses)] {
 		status.Addresses = append(status.Addresses, on.Prefix.Addr().String())
 	}
 	for exit := range plan.All[*plan.Exit](a.planner) {
 		if !exit.Hop {
-			status.Routes = append(status.Routes, v1beta1.RouteState{Route: exit.Name, Fault: a.exitFault(exit)})
+			status.Routes = append(status.Routes, v1beta1.RouteState{Route: exit.Name, Fault: brief(a.exitFault(exit))})
 		}
 	}
 	for link := range plan.All[*plan.Link](a.planner) {
@@ -79,12 +79,15 @@ func (a *Agent) phase(fault error) (v1beta1.TunnelPhase, string) {
 
 // The most that a status takes, so that it always fits its schema.
 const (
-	maxMessage  = 1000
-	maxProblems = 64
+	maxMessage   = 1000
+	maxProblems  = 64
+	maxAddresses = 4096
 )
 
-func oneLine(err error) string {
-	text := strings.ReplaceAll(err.Error(), "\n", "; ")
+func oneLine(err error) string { return brief(err.Error()) }
+
+func brief(text string) string {
+	text = strings.ReplaceAll(text, "\n", "; ")
 	return strings.ToValidUTF8(text[:min(len(text), maxMessage)], "")
 }
 
@@ -152,7 +155,7 @@ func fitted(all []plan.Problem) (problems []v1beta1.Problem) {
 		all, *last = all[:maxProblems], plan.Problem{Reason: last.Reason, Message: fmt.Sprintf("%d problems, such as: %s", len(all), last.Message)}
 	}
 	for _, problem := range all {
-		reported := v1beta1.Problem{Hop: uint32(problem.Hop), Reason: problem.Reason, Message: problem.Message}
+		reported := v1beta1.Problem{Hop: uint32(problem.Hop), Reason: problem.Reason, Message: brief(problem.Message)}
 		if problem.Policy != (plan.Name{}) {
 			reported.Policy = &v1beta1.Owner{Namespace: problem.Policy.Namespace, Name: problem.Policy.Name}
 		}

@@ -117,12 +117,15 @@ spec:
                       properties:
                         name:
                           description: Name is the pod's name.
+                          maxLength: 253
                           type: string
                         namespace:
                           description: Namespace is the pod's namespace.
+                          maxLength: 253
                           type: string
                         node:
                           description: Node is where the pod runs.
+                          maxLength: 253
                           type: string
                         ready:
                           description: Ready is true while the pod is Ready and its
@@ -131,6 +134,7 @@ spec:
                         uid:
                           description: UID tells the pod from an earlier one of the
                             same name.
+                          maxLength: 253
                           type: string
                       required:
                       - name
@@ -175,13 +179,16 @@ spec:
                     forNamespace:
                       description: ForNamespace is the namespace that a perNamespace
                         policy has this address for.
+                      maxLength: 253
                       type: string
                     name:
                       description: Name is the policy's name.
+                      maxLength: 253
                       type: string
                     namespace:
                       description: Namespace is the policy's namespace. It is empty
                         for an EgressClusterPolicy.
+                      maxLength: 253
                       type: string
                   required:
                   - name

@@ -106,7 +106,9 @@ spec:
               clusterIP:
                 description: ClusterIP has the ranges of Services.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
               conditions:
                 description: Conditions has Ready, which is false while the pod network
@@ -173,17 +175,23 @@ spec:
               extraCidr:
                 description: ExtraCIDR has the ranges that the spec adds.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
               nodeIP:
                 description: NodeIP has the addresses of nodes.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
               podCIDR:
                 description: PodCIDR is the pod network.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 65536
                 type: array
             type: object
         type: object

@@ -151,7 +151,9 @@ spec:
                 description: Addresses are on the node's interfaces, and so can be
                   static addresses.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 4096
                 type: array
               applied:
                 description: Applied says how far the node's rules have followed the
@@ -184,7 +186,9 @@ spec:
                   Down lists the other gateway nodes that are dead, cut off from this node, or withdrawn.
                   A gateway in neither list has a session that is still starting.
                 items:
+                  maxLength: 253
                   type: string
+                maxItems: 30000
                 type: array
               linked:
                 description: Linked has the tunnel ids of the gateway pods that have
@@ -194,12 +198,19 @@ spec:
                   maximum: 8388607
                   minimum: 0
                   type: integer
+                maxItems: 1000
                 type: array
               message:
                 description: Message says why the phase is not Ready.
+                maxLength: 1000
                 type: string
               phase:
                 description: Phase is Pending, Ready, Withdrawn or Failed.
+                enum:
+                - Pending
+                - Ready
+                - Withdrawn
+                - Failed
                 type: string
               problems:
                 description: Problems are what the agent cannot do.
@@ -217,6 +228,7 @@ spec:
                       type: integer
                     message:
                       description: Message gives the cause and the cure.
+                      maxLength: 1000
                       type: string
                     policy:
                       description: Policy is the policy that does not work on this
@@ -225,24 +237,29 @@ spec:
                         forNamespace:
                           description: ForNamespace is the namespace that a perNamespace
                             policy has this address for.
+                          maxLength: 253
                           type: string
                         name:
                           description: Name is the policy's name.
+                          maxLength: 253
                           type: string
                         namespace:
                           description: Namespace is the policy's namespace. It is
                             empty for an EgressClusterPolicy.
+                          maxLength: 253
                           type: string
                       required:
                       - name
                       type: object
                     reason:
                       description: Reason is the cause in one word, for a condition.
+                      maxLength: 128
                       type: string
                   required:
                   - message
                   - reason
                   type: object
+                maxItems: 64
                 type: array
               routes:
                 description: Routes has the state of each route of the spec.
@@ -252,18 +269,23 @@ spec:
                     fault:
                       description: Fault says why the node cannot use the route. It
                         is empty if the node can.
+                      maxLength: 1000
                       type: string
                     route:
                       description: Route is the route, as text.
+                      maxLength: 1000
                       type: string
                   required:
                   - route
                   type: object
+                maxItems: 200
                 type: array
               up:
                 description: Up lists the other gateway nodes whose BFD sessions forward.
                 items:
+                  maxLength: 253
                   type: string
+                maxItems: 30000
                 type: array
             type: object
         required:

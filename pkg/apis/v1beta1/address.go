@@ -117,10 +117,16 @@ type AddressSpec struct {
 // Owner names a policy that uses an address.
 type Owner struct {
 	// Namespace is the policy's namespace. It is empty for an EgressClusterPolicy.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	Namespace string `json:"namespace,omitempty"`
 	// Name is the policy's name.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 	// ForNamespace is the namespace that a perNamespace policy has this address for.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	ForNamespace string `json:"forNamespace,omitempty"`
 }
 
@@ -142,12 +148,21 @@ type Hop struct {
 // HopPod is a gateway pod. It is listed from the moment it has a node.
 type HopPod struct {
 	// Namespace is the pod's namespace.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	Namespace string `json:"namespace"`
 	// Name is the pod's name.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 	// UID tells the pod from an earlier one of the same name.
+	//
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=253
 	UID types.UID `json:"uid"`
 	// Node is where the pod runs.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	Node string `json:"node"`
 	// Ready is true while the pod is Ready and its node's agent has linked it to the bridge.
 	Ready bool `json:"ready,omitempty"`

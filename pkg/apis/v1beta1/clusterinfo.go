@@ -77,12 +77,24 @@ const (
 // ClusterInfoStatus has the cluster's ranges as merged CIDRs of both families.
 type ClusterInfoStatus struct {
 	// PodCIDR is the pod network.
+	//
+	// +kubebuilder:validation:MaxItems=65536
+	// +kubebuilder:validation:items:MaxLength=64
 	PodCIDR []string `json:"podCIDR,omitempty"`
 	// ClusterIP has the ranges of Services.
+	//
+	// +kubebuilder:validation:MaxItems=65536
+	// +kubebuilder:validation:items:MaxLength=64
 	ClusterIP []string `json:"clusterIP,omitempty"`
 	// NodeIP has the addresses of nodes.
+	//
+	// +kubebuilder:validation:MaxItems=65536
+	// +kubebuilder:validation:items:MaxLength=64
 	NodeIP []string `json:"nodeIP,omitempty"`
 	// ExtraCIDR has the ranges that the spec adds.
+	//
+	// +kubebuilder:validation:MaxItems=65536
+	// +kubebuilder:validation:items:MaxLength=64
 	ExtraCIDR []string `json:"extraCidr,omitempty"`
 	// Conditions has Ready, which is false while the pod network is unknown.
 	//

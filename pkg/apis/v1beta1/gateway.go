@@ -196,6 +196,7 @@ type GatewayStatus struct {
 	// order, once the pool has no others.
 	//
 	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:items:MaxLength=128
 	Released []string `json:"released,omitempty"`
 	// Conditions has Ready, which is true when the gateway can carry traffic, and warnings while
 	// they apply.
@@ -224,8 +225,12 @@ const MaxListedPolicies = 1024
 // GatewayNode is one of a gateway's nodes.
 type GatewayNode struct {
 	// Name is the node's name.
+	//
+	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 	// Status is Ready, Pending, Withdrawn, Failed, Draining or Unreachable.
+	//
+	// +kubebuilder:validation:MaxLength=32
 	Status string `json:"status"`
 	// Addresses is how many of the gateway's address pairs the node holds.
 	Addresses int32 `json:"addresses,omitempty"`

@@ -192,6 +192,8 @@ type QueryStatus struct {
 	// Done is true on the last page.
 	Done bool `json:"done,omitempty"`
 	// Error, on the last page, says why the answer is incomplete.
+	//
+	// +kubebuilder:validation:MaxLength=32768
 	Error string `json:"error,omitempty"`
 }
 

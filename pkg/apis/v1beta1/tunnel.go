@@ -84,28 +84,46 @@ const (
 // TunnelStatus is an agent's report.
 type TunnelStatus struct {
 	// Phase is Pending, Ready, Withdrawn or Failed.
+	//
+	// +kubebuilder:validation:Enum=Pending;Ready;Withdrawn;Failed
 	Phase TunnelPhase `json:"phase,omitempty"`
 	// Message says why the phase is not Ready.
+	//
+	// +kubebuilder:validation:MaxLength=1000
 	Message string `json:"message,omitempty"`
 	// Applied says how far the node's rules have followed the API.
 	//
 	// +optional
 	Applied Applied `json:"applied,omitzero"`
 	// Up lists the other gateway nodes whose BFD sessions forward.
+	//
+	// +kubebuilder:validation:MaxItems=30000
+	// +kubebuilder:validation:items:MaxLength=253
 	Up []string `json:"up,omitempty"`
 	// Down lists the other gateway nodes that are dead, cut off from this node, or withdrawn.
 	// A gateway in neither list has a session that is still starting.
+	//
+	// +kubebuilder:validation:MaxItems=30000
+	// +kubebuilder:validation:items:MaxLength=253
 	Down []string `json:"down,omitempty"`
 	// Addresses are on the node's interfaces, and so can be static addresses.
+	//
+	// +kubebuilder:validation:MaxItems=4096
+	// +kubebuilder:validation:items:MaxLength=64
 	Addresses []string `json:"addresses,omitempty"`
 	// Routes has the state of each route of the spec.
+	//
+	// +kubebuilder:validation:MaxItems=200
 	Routes []RouteState `json:"routes,omitempty"`
 	// Linked has the tunnel ids of the gateway pods that have their link to the bridge.
 	//
 	// +kubebuilder:validation:items:Minimum=0
 	// +kubebuilder:validation:items:Maximum=8388607
+	// +kubebuilder:validation:MaxItems=1000
 	Linked []uint32 `json:"linked,omitempty"`
 	// Problems are what the agent cannot do.
+	//
+	// +kubebuilder:validation:MaxItems=64
 	Problems []Problem `json:"problems,omitempty"`
 }
 
@@ -132,8 +150,12 @@ type Applied struct {
 // RouteState says whether a node can use a route.
 type RouteState struct {
 	// Route is the route, as text.
+	//
+	// +kubebuilder:validation:MaxLength=1000
 	Route string `json:"route"`
 	// Fault says why the node cannot use the route. It is empty if the node can.
+	//
+	// +kubebuilder:validation:MaxLength=1000
 	Fault string `json:"fault,omitempty"`
 }
 
@@ -148,8 +170,12 @@ type Problem struct {
 	// +kubebuilder:validation:Maximum=8388607
 	Hop uint32 `json:"hop,omitempty"`
 	// Reason is the cause in one word, for a condition.
+	//
+	// +kubebuilder:validation:MaxLength=128
 	Reason string `json:"reason"`
 	// Message gives the cause and the cure.
+	//
+	// +kubebuilder:validation:MaxLength=1000
 	Message string `json:"message"`
 }
 

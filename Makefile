@@ -56,9 +56,9 @@ bench:
 	@build/deps.sh lab kernel ovn
 	build/compile.sh bin/shipped && go build -o bin/shipped/ ./cmd/outflow-lab
 	go test -c -o bin/ ./test/bench
-	bin/bench.test $(BENCH)
 	if bin/bench.test -test.list '$(value RUN)' | grep -q Throughput; then \
 		OUTFLOW_BENCH_DATAPATH=system build/vm.sh bin/bench.test $(BENCH) -test.bench Throughput; fi
+	bin/bench.test $(BENCH)
 
 demo: deps build
 	go run ./test/demo

@@ -171,8 +171,9 @@ func (a *Agent) judge(ctx context.Context, l listed) {
 		return e.Zone == 0 && !host.Stale(a.Settings, a.planner, e, l.unguarded)
 	})
 	// A gateway has to read its whole table for this, so it is told only of pods that did connect.
+	// Releases since the listing began count too: their entries are deleted now, and will show in no other.
 	var forgets []of.PacketOut
-	for _, release := range l.released {
+	for _, release := range slices.Concat(l.released, s.released) {
 		for _, node := range release.Nodes {
 			if active[release.Source] && a.ovs.conn != nil {
 				forgets = append(forgets, flows.Forget(node, release.ID, release.Source))

@@ -39,7 +39,7 @@ func TestCoreEveryNodeLeavesWithTheAddress(t *testing.T) {
 	}
 }
 
-func TestCoreOtherTrafficNeverEntersTheBridge(t *testing.T) {
+func TestOtherTrafficNeverEntersTheBridge(t *testing.T) {
 	c := newCluster(t)
 	covered := c.pod("shop/covered", "node1", "app=web")
 	bystander, far := c.pod("shop/bystander", "node1"), c.pod("shop/far", "node2")
@@ -70,7 +70,7 @@ func TestCoreOtherTrafficNeverEntersTheBridge(t *testing.T) {
 	}
 }
 
-func TestCoreEditsTakeEffect(t *testing.T) {
+func TestEditsTakeEffect(t *testing.T) {
 	c := newCluster(t)
 	node := lab.NodeIP("node1")
 	c.pod("shop/web", "node1")
@@ -99,7 +99,7 @@ func TestCoreEditsTakeEffect(t *testing.T) {
 	second.soonSeenAs(node)
 }
 
-func TestCoreFailurePolicies(t *testing.T) {
+func TestFailurePolicies(t *testing.T) {
 	c := newCluster(t)
 	c.mainGateway("node2", "node3")
 	policies := map[string][]string{

@@ -196,7 +196,7 @@ func TestCoreNothingLeaksAfterAConntrackFlush(t *testing.T) {
 	}
 }
 
-func TestCoreNothingLeaksWhenConntrackIsFull(t *testing.T) {
+func TestNothingLeaksWhenConntrackIsFull(t *testing.T) {
 	s := newServed(newCluster(t))
 	zone := settings.Default().Zone(s.addresses()[0].Spec.TunnelID)
 	s.web.by(traffic.TCP).connect()

@@ -47,7 +47,7 @@ func (c *cluster) youngest(node string) time.Duration {
 	return least
 }
 
-func TestCoreRestartsLoseNoPacketAndRewriteNoFlow(t *testing.T) {
+func TestRestartsLoseNoPacketAndRewriteNoFlow(t *testing.T) {
 	s := newServed(newCluster(t), "bandwidth: {rate: 1G}")
 	s.pod("shop/local", s.holder)
 	streams, began := append(s.web.streams(pace), s.from("shop/local").streams(pace)...), time.Now()

@@ -55,7 +55,7 @@ func TestTenantCannotUseClosedGateway(t *testing.T) {
 	c.from("red/web").soonDropped()
 }
 
-func TestCoreTenantCannotEscapeClusterDrop(t *testing.T) {
+func TestTenantCannotEscapeClusterDrop(t *testing.T) {
 	c := newCluster(t)
 	c.pod("red/web", "node1")
 	guarded, free := c.from("red/web"), c.from("red/web").to(lab.Servers[1])

@@ -170,12 +170,23 @@ func (c *chaos) recovers() {
 				if time.Now().After(slow) {
 					slow = slow.Add(lab.Scale(4 * time.Second))
 					c.t.Logf("still waiting: %v", err)
+					c.emptyUserspaceCaches()
 				}
 				return err
 			}
 		}
 		return nil
 	}))
+}
+
+// emptyUserspaceCaches works around the userspace datapath of Open vSwitch 3.1.0. Where cached flows
+// overlap it can update the wrong one, and traffic then keeps the stale one alive for good.
+func (c *chaos) emptyUserspaceCaches() {
+	if c.Datapath == lab.Userspace {
+		for _, node := range c.NodeNames() {
+			c.try(node, "ovs-appctl revalidator/purge")
+		}
+	}
 }
 
 // agrees succeeds if every address has a standby and one holder, which its status names and the router knows.

@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -63,7 +64,11 @@ func (r *Recorder) Sources(pod string) ([]netip.Addr, error) {
 	if !ok {
 		return nil, fmt.Errorf("the recorder does not follow %s", pod)
 	}
-	return r.SourcesOf(tag.(uint8))
+	sources, err := r.SourcesOf(tag.(uint8))
+	// A server's echo replies copy the tag, and a node that has just booted routes them back here.
+	return slices.DeleteFunc(sources, func(source netip.Addr) bool {
+		return slices.ContainsFunc(Servers[:], func(server Addrs) bool { return server.In(FamilyOf(source)) == source })
+	}), err
 }
 
 // freeTag goes round, so that a late packet of a deleted pod is not taken for another's.

@@ -42,10 +42,25 @@ func (p *pipeline) serve(address *plan.Address) {
 	for _, addr := range address.Addrs {
 		if address.HostOwns(addr) {
 			addr = p.Transit(address.Transit, addr)
+		} else {
+			p.unclaimed(zone, addr, address.Absent)
 		}
 		p.flow(Receive, normal, of.Match{of.TunID.Is(uint64(address.ID)), of.IPFamilyOf(addr)}, translate(zone, addr)...)
 		p.translated(zone, addr, port)
 	}
+}
+
+// unclaimed offers what came from outside, and belongs to no connection here, to the gateways that
+// may still translate to the address. They pass it on to no one.
+func (p *pipeline) unclaimed(zone uint16, addr netip.Addr, absent []plan.NodeID) {
+	if len(absent) == 0 {
+		return
+	}
+	offer := of.Actions{of.TunID.Set(keyUnclaimed)}
+	for _, node := range absent {
+		offer = append(offer, RegPeer.Set(uint32(node)), of.Resubmit(Send))
+	}
+	p.flow(Return, general, of.Match{of.CTZone.Is(zone), of.DestinationAddr(addr), RegPeer.Is(uint32(plan.Self))}, offer...)
 }
 
 var rememberPeer = of.Actions{of.Move(RegPeer, of.CTMark)}

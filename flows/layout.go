@@ -66,12 +66,14 @@ const (
 	keyReply       = 0x800001
 	keyPinnedReply = 0x800002 // From a gateway pod.
 	keyForget      = 0x800003 // A message to the agent: see Forget.
+	keyUnclaimed   = 0x800004 // Came for an address, and its holder knows no such connection.
 )
 
 // Priorities.
 const (
 	otherwise uint16 = 0
 	general   uint16 = 50
+	narrow    uint16 = 75
 	normal    uint16 = 100
 	special   uint16 = 200
 )

@@ -28,6 +28,9 @@ func (p *pipeline) node(node *plan.Node) {
 	p.flow(Send, normal, of.Match{RegPeer.Is(uint32(plan.Self))}, of.GotoTable(Receive))
 	p.flow(Receive, normal, of.Match{of.TunID.Is(keyReply)}, deliver(HostPort)...)
 	p.flow(Receive, normal, of.Match{of.TunID.Is(keyForget)}, of.ToController)
+	// What the holder offers is taken as a reply from the host would be, and never as a pod's packet.
+	p.flow(Receive, normal, of.Match{of.TunID.Is(keyUnclaimed)}, of.Resubmit(FromHost))
+	p.flow(FromHost, narrow, of.Match{of.TunID.Is(keyUnclaimed)})
 
 	// These only count what would be dropped anyway.
 	for _, table := range []of.Table{Ingress, Source, Policy, Return, Receive} {

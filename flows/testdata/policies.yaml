@@ -19,6 +19,11 @@ kind: EgressTunnel
 metadata: {name: node3, labels: {egressgateway.spidernet.io/gateway: "true"}}
 spec: {id: 3, endpoint: 192.0.2.3, nodeIP: {ipv4: 192.0.2.3}}
 ---
+apiVersion: egressgateway.spidernet.io/v1beta1
+kind: EgressTunnel
+metadata: {name: node4, labels: {egressgateway.spidernet.io/gateway: "true"}}
+spec: {id: 4, endpoint: 192.0.2.4, nodeIP: {ipv4: 192.0.2.4}, awaySince: "2027-01-01T00:00:00.000000Z"}
+---
 apiVersion: v1
 kind: Namespace
 metadata: {name: shop}

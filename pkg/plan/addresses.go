@@ -160,11 +160,14 @@ func (p *Planner) touchRecord(r *record) {
 		}
 		p.dirty.policies.add(policy.id)
 		// A source depends on its policies' addresses only where next hops are among them.
-		if r.way != ViaNodes || slices.ContainsFunc(p.claimants[claim{owner: v1beta1.Owner{Namespace: owner.Namespace, Name: owner.Name}}],
-			func(r *record) bool { return r.way != ViaNodes }) {
+		if r.way != ViaNodes || p.hasHops(owner) || p.hasHops(v1beta1.Owner{Namespace: owner.Namespace, Name: owner.Name}) {
 			p.dirty.selectors = append(p.dirty.selectors, policy)
 		}
 	}
+}
+
+func (p *Planner) hasHops(owner v1beta1.Owner) bool {
+	return slices.ContainsFunc(p.claimants[claim{owner: owner}], func(r *record) bool { return r.way != ViaNodes })
 }
 
 // expire starts and ends the lingering of addresses.
@@ -234,6 +237,11 @@ func (p *Planner) address(r *record) *Address {
 	for _, name := range r.Spec.Nodes {
 		if id, ok := p.nodeID(name); ok && (id != Self || a.Served) {
 			a.Nodes = append(a.Nodes, id)
+		}
+	}
+	for _, name := range sorted(p.absent) {
+		if id, ok := p.nodeID(name); ok && a.Served {
+			a.Absent = append(a.Absent, id)
 		}
 	}
 	return a

@@ -28,6 +28,9 @@ func (p *Planner) replaceTunnel(name string, now *TunnelObject) {
 	if delete(p.tunnels, name); now != nil {
 		p.tunnels[name] = now
 	}
+	if delete(p.absent, name); now != nil && now.Gateway && now.Spec.AwaySince != nil && name != p.self {
+		p.absent.add(name)
+	}
 	p.dirty.peers = true
 	if name == p.self {
 		p.dirty.node, p.dirty.exits = true, true
@@ -80,9 +83,10 @@ func endpointOf(tunnel *TunnelObject) netip.Addr {
 	return addr
 }
 
+// nodeIP returns the addresses of this node or a gateway. Not every node knows those of the others.
 func (p *Planner) nodeIP(name string) []netip.Addr {
 	tunnel := p.tunnels[name]
-	if tunnel == nil {
+	if tunnel == nil || !tunnel.Gateway && name != p.self {
 		return nil
 	}
 	return parseAddrs(tunnel.Spec.NodeIP.IPv4, tunnel.Spec.NodeIP.IPv6)

@@ -142,6 +142,9 @@ type Address struct {
 	Partner netip.Addr
 	// Exit is the route that translated packets take.
 	Exit ExitID
+	// Absent are the gateways whose agents are away. Their switches go on translating to the
+	// address as they were last told, and the replies come to its holder.
+	Absent []NodeID
 }
 
 // Hop is a ready gateway pod on a node, or an external next hop behind an exit.

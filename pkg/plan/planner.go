@@ -53,7 +53,9 @@ type Planner struct {
 	// strangers are addresses whose pod or namespace is not known; strays are outside the cluster's ranges.
 	strangers, strays set[netip.Addr]
 
-	tunnels   map[string]*TunnelObject
+	tunnels map[string]*TunnelObject
+	// absent names the other gateways whose agents are away.
+	absent    set[string]
 	ranges    *ClusterInfoObject
 	records   map[string]*record
 	claimants index[claim, *record]
@@ -131,7 +133,7 @@ func New(node string) *Planner {
 		podsAt: index[netip.Addr, *PodObject]{}, departed: map[Name]*PodObject{},
 		sandboxesOf: index[Name, *SandboxObject]{}, sandboxesAt: index[netip.Addr, *SandboxObject]{},
 		strangers: set[netip.Addr]{}, strays: set[netip.Addr]{},
-		tunnels: map[string]*TunnelObject{}, records: map[string]*record{},
+		tunnels: map[string]*TunnelObject{}, absent: set[string]{}, records: map[string]*record{},
 		claimants: index[claim, *record]{}, leaving: map[TunnelID]time.Time{},
 		classes:   map[ClassID]*class{},
 		users:     users{map[ClassID]int{}, relation[PolicyID, ClassID]{}, map[TunnelID]int{}, map[NodeID]int{}},

@@ -19,7 +19,7 @@ import (
 // The planner skips whatever a change cannot touch. Any skip too many shows here, as a difference
 // from a planner that starts afresh.
 func TestAnyHistoryGivesThePlanOfAFreshStart(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(500) {
 		r, now := plantest.NewRandom(seed), time.Unix(0, 0)
 		planner, followed := plantest.Plan(plantest.Node, r.Cluster()...), map[plan.Key]plan.Part{}
 		for _, part := range planner.Parts() {

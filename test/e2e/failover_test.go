@@ -226,6 +226,24 @@ func TestPartialCutsSettleWithOneHolder(t *testing.T) {
 	}
 }
 
+// Its switch knows nothing of the move, so its pods still leave there while replies go to the new holder.
+func TestCorePodsOfAGatewayOutliveItsAgent(t *testing.T) {
+	s := newServed(newCluster(t))
+	s.pod("shop/local", s.holder)
+	local := s.from("shop/local")
+	conns := local.by(traffic.TCP).connect()
+
+	s.stop(s.holder + "/agent")
+	s.awaitSettled(true)
+	local.soonSeenAs(s.ip)
+	s.carryOn(conns, s.ip)
+
+	s.start(s.holder + "/agent")
+	s.standsBy(s.holder)
+	local.soonSeenAs(s.ip)
+	s.carryOn(conns, s.ip)
+}
+
 // awaitSettled waits until the controller has ruled on a fault, and the wire agrees with the status.
 func (s served) awaitSettled(moves bool) (holder string) {
 	s.t.Helper()

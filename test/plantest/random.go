@@ -126,6 +126,7 @@ func (r Random) tunnel(n int) *plan.TunnelObject {
 	endpoint := fmt.Sprint("192.0.2.", n)
 	return &plan.TunnelObject{Name: fmt.Sprint("node", n), Gateway: r.IntN(4) > 0, Spec: v1beta1.TunnelSpec{
 		ID: uint16(n), Endpoint: endpoint, NodeIP: v1beta1.AddressPair{IPv4: endpoint, IPv6: pick(r, "", fmt.Sprint("2001:db8::", n))},
+		AwaySince: pick(r, nil, nil, new(metav1.NewMicroTime(time.Unix(1, 0)))),
 	}}
 }
 

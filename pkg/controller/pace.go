@@ -20,9 +20,10 @@ func (p *pace) hurry() {
 	p.by(p.last.Add(p.cost))
 }
 
-// soon asks for a decision about news that only statuses wait for, at most a tenth of the time.
+// soon asks for a decision about news that only statuses wait for, at most a tenth of the time:
+// a new policy cannot be admitted while one is being made.
 func (p *pace) soon() {
-	p.by(time.Now().Add(min(max(9*p.cost, 2*time.Millisecond), 250*time.Millisecond)))
+	p.by(time.Now().Add(min(max(9*p.cost, 2*time.Millisecond), 2*time.Second)))
 }
 
 // by asks for a decision no later than a time.

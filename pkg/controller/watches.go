@@ -73,7 +73,8 @@ func (l *loop) setPolicy(policy *decide.Policy) {
 	} else {
 		policy.Succeed(previous)
 	}
-	l.pace.soon()
+	// Only a cluster policy's edit can call for more addresses.
+	l.note(previous != nil && previous.Generation != policy.Generation && policy.Key.Namespace == "")
 }
 
 func (l *loop) removePolicy(name types.NamespacedName) {

@@ -23,7 +23,7 @@ linters:
             - {pkg: sigs.k8s.io/controller-runtime, desc: decisions take values and no client}
             - {pkg: log, desc: decisions return what they have to say}
         product:
-          files: ["**/pkg/**", "**/flows/**", "**/cmd/outflow/**", "**/cmd/outflow-cni/**", "!$test"]
+          files: ["**/pkg/**", "**/flows/**", "**/cmd/**", "!**/cmd/outflow-lab/**", "!$test"]
           deny:
             - {pkg: github.com/outflow-io/outflow/test, desc: the lab is not shipped}
 

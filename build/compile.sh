@@ -5,4 +5,5 @@
 set -euo pipefail
 out=$(realpath -m "${1:?usage: $0 DIRECTORY [VERSION]}")
 cd "$(dirname "$0")/.."
-CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags "-s -w -X main.version=${2:-}" -o "$out/" ./cmd/outflow ./cmd/outflow-cni
+CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags "-s -w -X $(go list -m)/cmd/internal/program.version=${2:-}" \
+  -o "$out/" ./cmd/outflow ./cmd/outflow-agent ./cmd/outflow-cni

@@ -3,94 +3,33 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
-	"time"
+	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/outflow-io/outflow/pkg/agent"
-	"github.com/outflow-io/outflow/pkg/cni"
-	"github.com/outflow-io/outflow/pkg/memory"
-	"github.com/outflow-io/outflow/pkg/scrape"
+	"github.com/outflow-io/outflow/cmd/internal/program"
 )
 
-// An agent must notice that it has lost the API server before its lease runs out.
-const minLease, maxLease = 10 * time.Second, time.Hour
-
 func agentCommand() *cobra.Command {
-	var config agent.Config
-	var kubeconfig, healthAddress, metricsAddress string
 	command := &cobra.Command{
-		Use:   "agent",
-		Short: "Run the agent that programs this node",
-		Args:  cobra.NoArgs,
+		Use:                "agent",
+		Short:              "Run the agent that programs this node",
+		DisableFlagParsing: true,
+		RunE:               func(_ *cobra.Command, args []string) error { return becomeAgent(args...) },
 	}
-	flags := command.Flags()
-	flags.StringVar(&config.Node, "node-name", os.Getenv("NODE_NAME"), "name of this node (default $NODE_NAME)")
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig file; without one, the pod's service account")
-	flags.StringVar(&config.Namespace, "namespace", "outflow-system", "namespace of the agents' leases")
-	flags.StringVar(&config.Datapath, "datapath", "system", "Open vSwitch datapath: system (the kernel's) or netdev (userspace)")
-	flags.DurationVar(&config.GatewayLease, "gateway-lease", minLease, "how long a gateway keeps its addresses while its agent, which answers ARP for them, is away")
-	flags.StringVar(&healthAddress, "health-address", "127.0.0.1:9691", "address of /healthz and /readyz; on loopback also of /metrics")
-	flags.StringVar(&metricsAddress, "metrics-address", "", "address of /metrics, over HTTPS for authorized callers; off if empty")
-	flags.StringVar(&config.CiliumSocket, "cilium-socket", "/run/cilium/cilium.sock", "where Cilium, if the node runs it, tells its routing mode")
-	cleanup := flags.Bool("cleanup", false, "clean the node instead of running it, and be ready once it is clean")
-	dirs, settings := nodeDirFlags(flags), settingsFlags(flags)
-
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if *cleanup {
-			return retire(command.Context(), nodeToClean(dirs, *settings), healthAddress)
-		}
-		if config.Node == "" {
-			return errors.New("--node-name or $NODE_NAME must name this node")
-		}
-		if config.Datapath != "system" && config.Datapath != "netdev" {
-			return fmt.Errorf("--datapath must be system or netdev, not %q", config.Datapath)
-		}
-		if config.GatewayLease < minLease || config.GatewayLease > maxLease {
-			return fmt.Errorf("--gateway-lease must be from %s to %s", minLease, maxLease)
-		}
-		self, err := os.Executable()
-		if err != nil {
-			return err
-		}
-		if config.API, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
-			return err
-		}
-		config.Settings, config.Dirs, config.OVSRunDirs = *settings, dirs.Dirs, dirs.ovs
-		config.Plugin, config.CNIBinDir, config.CNIConfDir = filepath.Join(filepath.Dir(self), cni.PluginName), dirs.cniBin, dirs.cniConf
-		config.Version = programVersion()
-		memory.Spare(25) // It runs on every node, and makes little garbage.
-		return runAgent(command.Context(), config, healthAddress, metricsAddress)
-	}
+	command.SetHelpFunc(func(*cobra.Command, []string) { os.Exit(program.Ended(becomeAgent("--help"))) })
 	return command
 }
 
-func runAgent(ctx context.Context, config agent.Config, healthAddress, metricsAddress string) error {
-	a, err := agent.New(config)
+// becomeAgent returns only if it fails.
+func becomeAgent(args ...string) error {
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	stopMetrics, err := scrape.Serve(metricsAddress, config.API, a.Metrics())
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", healthAddress)
-	if err != nil {
-		return fmt.Errorf("--health-address: %w", err)
-	}
-	mux := a.HealthHandler()
-	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() { // Metrics name tenants' policies.
-		mux.Handle("GET /metrics", scrape.Handler(a.Metrics()))
-	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
-	go server.Serve(listener) //nolint:errcheck // It ends with Close.
-	return errors.Join(a.Run(ctx), server.Close(), stopMetrics())
+	agent := filepath.Join(filepath.Dir(self), "outflow-agent")
+	return fmt.Errorf("run %s, which must be installed beside this program: %w", agent, syscall.Exec(agent, append([]string{agent}, args...), os.Environ()))
 }

@@ -3,17 +3,13 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/outflow-io/outflow/pkg/cleanup"
-	"github.com/outflow-io/outflow/pkg/settings"
+	"github.com/outflow-io/outflow/cmd/internal/nodeflags"
+	"github.com/outflow-io/outflow/pkg/uninstall"
 )
 
 func cleanupCommand() *cobra.Command {
@@ -26,32 +22,11 @@ It uses the names and numbers that the agent saved in --state-dir, and those of 
 there are none. It can be run again. Covered pods then leave by the CNI's usual way.`,
 		Args: cobra.NoArgs,
 	}
-	dirs, settings := nodeDirFlags(command.Flags()), settingsFlags(command.Flags())
+	node := nodeflags.Node(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return nodeToClean(dirs, *settings).Clean(command.Context(), command.OutOrStdout())
+		return node.Clean(command.Context(), command.OutOrStdout())
 	}
 	return command
-}
-
-func nodeToClean(dirs *nodeDirs, s settings.Settings) cleanup.Node {
-	return cleanup.Node{
-		Settings: s, Dirs: dirs.Dirs, OVSRunDirs: dirs.ovs,
-		CNIBinDir: dirs.cniBin, CNIConfDir: dirs.cniConf, CNICacheDir: dirs.cniCache,
-	}
-}
-
-// retire cleans the node in an agent's place, and then says so by passing the agent's probes.
-func retire(ctx context.Context, node cleanup.Node, healthAddress string) error {
-	if err := node.Clean(ctx, os.Stdout); err != nil {
-		return err
-	}
-	clean := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	server := &http.Server{Addr: healthAddress, Handler: clean, ReadHeaderTimeout: 5 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.ListenAndServe(); ctx.Err() == nil {
-		return fmt.Errorf("--health-address: %w", err)
-	}
-	return nil
 }
 
 func uninstallCommand() *cobra.Command {
@@ -77,7 +52,7 @@ Gateways, policies and their addresses stay, for the next install.`,
 		if err != nil {
 			return err
 		}
-		cluster, err := cleanup.NewCluster(config, namespace)
+		cluster, err := uninstall.NewCluster(config, namespace)
 		if err != nil {
 			return err
 		}

@@ -5,46 +5,31 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
+	"github.com/outflow-io/outflow/cmd/internal/program"
 	"github.com/outflow-io/outflow/pkg/cli"
-)
-
-// Exit codes, besides 0.
-const (
-	exitFailed = 1
-	exitUsage  = 2
-	exitUnwell = 3
 )
 
 // The groups of commands in the help.
 const looking, changing, running = "Look:", "Change:", "Run on a node:"
 
 func main() {
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
-	klog.SetSlogLogger(slog.Default())
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := run(ctx, strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), os.Args[1:])
-	stop()
-	os.Exit(code)
+	program.Main(func(ctx context.Context) int {
+		return run(ctx, strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"), os.Args[1:])
+	})
 }
 
-func run(ctx context.Context, program string, args []string) (code int) {
+func run(ctx context.Context, name string, args []string) (code int) {
 	root := rootCommand()
-	if program == "kubectl_complete-outflow" {
+	if name == "kubectl_complete-outflow" {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	if strings.HasPrefix(program, "kubectl") {
+	if strings.HasPrefix(name, "kubectl") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl outflow"}
 		for _, command := range root.Commands() {
 			command.Example = strings.ReplaceAll(command.Example, " outflow ", " kubectl outflow ")
@@ -60,16 +45,12 @@ func run(ctx context.Context, program string, args []string) (code int) {
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	switch {
-	case err == nil:
-		return 0
 	case errors.Is(err, cli.ErrUnwell):
-		return exitUnwell
-	case !begun || errors.As(err, new(cli.UsageError)):
-		fmt.Fprintf(os.Stderr, "error: %v\nSee '%s --help'.\n", err, command.CommandPath())
-		return exitUsage
+		return program.Unwell
+	case err != nil && !begun || errors.As(err, new(cli.UsageError)):
+		return program.Misused(command.CommandPath(), err)
 	default:
-		fmt.Fprintln(os.Stderr, "error:", err)
-		return exitFailed
+		return program.Ended(err)
 	}
 }
 
@@ -86,7 +67,7 @@ Exit codes: 0 all is well; 1 the command failed, or has only part of its answer;
 
   # Which address does this pod leave with, and why?
   outflow trace shop/web 203.0.113.10:443`,
-		Version:       programVersion(),
+		Version:       program.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

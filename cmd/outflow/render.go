@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/outflow-io/outflow/cmd/internal/nodeflags"
 	"github.com/outflow-io/outflow/pkg/cli"
 	"github.com/outflow-io/outflow/pkg/manifest"
 	"github.com/outflow-io/outflow/pkg/render"
@@ -48,7 +49,8 @@ The agent's flags for names and numbers, such as --packet-mark, work here too.`,
 	strict := flags.Bool("strict", false, "exit with 3 if there is a warning")
 	rawFlag(command, &raw, render.RawKinds)
 	agentFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	agent, output := settingsFlags(agentFlags), outputFlag(command)
+	nodeflags.Settings(agentFlags, &options.Agent)
+	output := outputFlag(command)
 	agentFlags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	flags.AddFlagSet(agentFlags)
 	cobra.CheckErr(cmp.Or(command.MarkFlagRequired("filename"), command.MarkFlagRequired("node")))
@@ -57,10 +59,10 @@ The agent's flags for names and numbers, such as --packet-mark, work here too.`,
 		debug.SetGCPercent(400) // It keeps nearly all that it reads, and ends soon.
 		var errs [2]error
 		out := output()
-		options.Agent, options.Controller.MaxAddresses = *agent, int(*maxAddresses)
+		options.Controller.MaxAddresses = int(*maxAddresses)
 		options.Controller.PodCIDRs, errs[0] = prefixesFlag("--pod-cidr", pods)
 		options.Controller.ServiceCIDRs, errs[1] = prefixesFlag("--service-cidr", services)
-		if err := cmp.Or(errs[0], errs[1], agent.Validate(), cli.CheckNodeName(options.Node), cli.CheckRaw(out, raw, render.RawKinds)); err != nil {
+		if err := cmp.Or(errs[0], errs[1], options.Agent.Validate(), cli.CheckNodeName(options.Node), cli.CheckRaw(out, raw, render.RawKinds)); err != nil {
 			return cli.UsageError{Err: err}
 		}
 		// A shell turns -f *.yaml into one flag and some arguments.

@@ -2,23 +2,12 @@ package main
 
 import (
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/outflow-io/outflow/cmd/internal/program"
 	"github.com/outflow-io/outflow/pkg/cli"
 )
-
-// version is set by the linker in a release.
-var version string
-
-// programVersion falls back on what the Go toolchain has recorded.
-func programVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
-		return info.Main.Version
-	}
-	return version
-}
 
 func versionCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -34,7 +23,7 @@ func versionCommand() *cobra.Command {
 			Version  string `json:"version"`
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
-		}{programVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		}{program.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		return cli.Print(output(), build, func(p *cli.Page) {
 			if p.Line("outflow version " + build.Version); p.Wide {
 				p.Line(build.Go + " " + build.Platform)

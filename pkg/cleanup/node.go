@@ -1,4 +1,4 @@
-// Package cleanup takes Outflow off a node, and off a cluster.
+// Package cleanup takes Outflow off a node.
 package cleanup
 
 import (

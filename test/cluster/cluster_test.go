@@ -102,7 +102,7 @@ func (c *cluster) upgradeUnderTraffic() {
 		c.t.Error("the upgrade has restarted Open vSwitch")
 	}
 	for _, node := range nodes {
-		c.on(node, `/proc/$(pgrep -f '^outflow agent')/exe version | grep 1.0.1`)
+		c.on(node, `/proc/$(pgrep -x outflow-agent)/root/usr/local/bin/outflow version | grep 1.0.1`)
 		trips := func() int { return strings.Count(c.log(node, "shop_"+node), "trip") }
 		after := trips()
 		c.eventually(func() error {

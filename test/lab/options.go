@@ -67,7 +67,7 @@ type Options struct {
 	WithoutOutflow bool
 	// AgentArgs and ControllerArgs follow the lab's own arguments, and so override them.
 	AgentArgs, ControllerArgs []string
-	// Programs is the directory that has outflow, outflow-cni and outflow-lab. By default
+	// Programs is the directory that has outflow and the other programs of cmd. By default
 	// they are taken from $OUTFLOW_LAB_PROGRAMS, or else built into the module's bin directory.
 	Programs string
 }

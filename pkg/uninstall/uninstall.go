@@ -1,4 +1,5 @@
-package cleanup
+// Package uninstall takes Outflow off a cluster, by having each agent clean its node.
+package uninstall
 
 import (
 	"context"

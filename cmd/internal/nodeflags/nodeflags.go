@@ -1,20 +1,21 @@
 //go:build linux
 
-package main
+// Package nodeflags declares the flags that the agent shares with the commands that stand in for it.
+package nodeflags
 
 import (
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/pkg/cleanup"
 	"github.com/outflow-io/outflow/pkg/ipset"
 	"github.com/outflow-io/outflow/pkg/settings"
 )
 
-// settingsFlags declares a flag for each name and number that Outflow shares with the host.
-func settingsFlags(flags *pflag.FlagSet) *settings.Settings {
-	s := settings.Default()
+// Settings declares a flag for each name and number that Outflow shares with the host.
+func Settings(flags *pflag.FlagSet, s *settings.Settings) {
+	*s = settings.Default()
 	flags.StringVar(&s.Bridge, "bridge", s.Bridge, "name of the Open vSwitch bridge")
 	flags.StringVar(&s.PortPrefix, "port-prefix", s.PortPrefix, "start of the names of the bridge's ports on the host")
 	flags.StringVar(&s.Table, "nftables-table", s.Table, "name of the nftables table, in the inet family")
@@ -39,24 +40,18 @@ func settingsFlags(flags *pflag.FlagSet) *settings.Settings {
 		}
 		return nil
 	})
-	return &s
 }
 
-// nodeDirs are the directories of a node that Outflow uses.
-type nodeDirs struct {
-	cni.Dirs
-	ovs                       []string
-	cniBin, cniConf, cniCache string
-}
-
-func nodeDirFlags(flags *pflag.FlagSet) *nodeDirs {
-	var d nodeDirs
-	flags.StringSliceVar(&d.ovs, "ovs-rundir", []string{"/run/antrea/openvswitch", "/run/openvswitch", "/run/outflow/ovs"},
+// Node declares the Settings, and the directories of a node that Outflow uses.
+func Node(flags *pflag.FlagSet) *cleanup.Node {
+	var d cleanup.Node
+	Settings(flags, &d.Settings)
+	flags.StringSliceVar(&d.OVSRunDirs, "ovs-rundir", []string{"/run/antrea/openvswitch", "/run/openvswitch", "/run/outflow/ovs"},
 		"where Open vSwitch may have its sockets; the first that answers is joined")
-	flags.StringVar(&d.State, "state-dir", "/var/lib/outflow", "directory for what must survive a reboot")
-	flags.StringVar(&d.Run, "run-dir", "/run/outflow", "directory for what must not")
-	flags.StringVar(&d.cniBin, "cni-bin-dir", "/opt/cni/bin", "directory of the CNI plugins")
-	flags.StringVar(&d.cniConf, "cni-conf-dir", "/etc/cni/net.d", "directory of the CNI's configuration; empty to chain no plugin")
-	flags.StringVar(&d.cniCache, "cni-cache-dir", "/var/lib/cni/results", "directory where the container runtime remembers its pods' CNI configurations")
+	flags.StringVar(&d.Dirs.State, "state-dir", "/var/lib/outflow", "directory for what must survive a reboot")
+	flags.StringVar(&d.Dirs.Run, "run-dir", "/run/outflow", "directory for what must not")
+	flags.StringVar(&d.CNIBinDir, "cni-bin-dir", "/opt/cni/bin", "directory of the CNI plugins")
+	flags.StringVar(&d.CNIConfDir, "cni-conf-dir", "/etc/cni/net.d", "directory of the CNI's configuration; empty to chain no plugin")
+	flags.StringVar(&d.CNICacheDir, "cni-cache-dir", "/var/lib/cni/results", "directory where the container runtime remembers its pods' CNI configurations")
 	return &d
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/cni"
 	"github.com/outflow-io/outflow/pkg/cnimode"
 	"github.com/outflow-io/outflow/pkg/failover"
+	"github.com/outflow-io/outflow/pkg/nudge"
 	"github.com/outflow-io/outflow/pkg/plan"
 	"github.com/outflow-io/outflow/pkg/settings"
 )
@@ -63,7 +64,7 @@ const (
 // Agent runs one node.
 type Agent struct {
 	Config
-	wakeups chan struct{}
+	wakeups nudge.Signal
 	pacer   *pacer
 	metrics *metrics
 	health  atomic.Pointer[health]
@@ -99,7 +100,7 @@ func New(config Config) (*Agent, error) {
 	if err := config.Settings.Validate(); err != nil {
 		return nil, err
 	}
-	a := &Agent{Config: config, wakeups: make(chan struct{}, 1), pacer: newPacer(), metrics: newMetrics(), journal: journal.New(config.Dirs.State)}
+	a := &Agent{Config: config, wakeups: nudge.New(), pacer: newPacer(), metrics: newMetrics(), journal: journal.New(config.Dirs.State)}
 	a.health.Store(&health{at: time.Now(), waiting: errors.New("starting")})
 	a.openInspector()
 	var err error
@@ -107,14 +108,7 @@ func New(config Config) (*Agent, error) {
 	return a, err
 }
 
-func (a *Agent) wake() { signal(a.wakeups) }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (a *Agent) wake() { a.wakeups.Raise() }
 
 // Run works until the context ends. It waits for the API server and Open vSwitch as long as it takes.
 func (a *Agent) Run(ctx context.Context) error {

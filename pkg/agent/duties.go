@@ -32,7 +32,7 @@ func (a *Agent) noteDuties(changes plan.Changes) {
 			} else if !d.peers[part.ID] {
 				d.peers[part.ID] = true
 				a.keeper.Expect(part.ID)
-				signal(a.ovs.reread)
+				a.ovs.reread.Raise()
 			}
 		}
 	}

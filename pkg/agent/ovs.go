@@ -13,6 +13,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/bridge"
 	"github.com/outflow-io/outflow/pkg/failover"
 	"github.com/outflow-io/outflow/pkg/host"
+	"github.com/outflow-io/outflow/pkg/nudge"
 	of "github.com/outflow-io/outflow/pkg/openflow"
 	"github.com/outflow-io/outflow/pkg/plan"
 )
@@ -35,7 +36,7 @@ type ovs struct {
 	built bool
 	audit atomic.Bool
 	// reread makes the connection's goroutine look at the ports again.
-	reread chan struct{}
+	reread nudge.Signal
 }
 
 type dialed struct {
@@ -150,7 +151,7 @@ func (a *Agent) attach(ctx context.Context, d dialed) {
 	}
 	o.joined = true
 	slog.Info("Joined Open vSwitch", "dir", d.dir, "bridge", a.Settings.Bridge, "resumed", d.running)
-	o.fault, o.reread = nil, make(chan struct{}, 1)
+	o.fault, o.reread = nil, nudge.New()
 	a.ports.planned, a.routes.planned = true, true
 	for peer := range plan.All[*plan.Peer](a.planner) {
 		a.keeper.Forget(peer.ID)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/outflow-io/outflow/pkg/nudge"
 	"github.com/outflow-io/outflow/pkg/plan"
 )
 
@@ -18,18 +19,18 @@ const (
 
 // pacer says when the loop takes news from the API server. Nothing else that wakes the loop waits for it.
 type pacer struct {
-	news      chan struct{}
+	news      nudge.Signal
 	allowance *rate.Limiter
 	// rested is nil unless news is being left to pile up.
 	rested chan struct{}
 }
 
 func newPacer() *pacer {
-	return &pacer{news: make(chan struct{}, 1), allowance: rate.NewLimiter(rate.Every(batchInterval), promptChanges)}
+	return &pacer{news: nudge.New(), allowance: rate.NewLimiter(rate.Every(batchInterval), promptChanges)}
 }
 
 // wake says that there is news. It may be called from any goroutine.
-func (p *pacer) wake() { signal(p.news) }
+func (p *pacer) wake() { p.news.Raise() }
 
 // note counts a change of pods or policies. Addresses that only move are not counted: nodes should
 // follow those in step.

@@ -14,6 +14,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/agent/journal"
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/pkg/cni"
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // report is what the loop has to say.
@@ -32,7 +33,7 @@ type reporter struct {
 	api     *api.Client
 	journal *journal.Journal
 	dirs    cni.Dirs
-	posted  chan struct{}
+	posted  nudge.Signal
 
 	mu     sync.Mutex
 	latest report
@@ -44,7 +45,7 @@ type reporter struct {
 const minPause = 50 * time.Millisecond
 
 func newReporter(client *api.Client, journal *journal.Journal, dirs cni.Dirs) *reporter {
-	return &reporter{api: client, journal: journal, dirs: dirs, posted: make(chan struct{}, 1)}
+	return &reporter{api: client, journal: journal, dirs: dirs, posted: nudge.New()}
 }
 
 func (r *reporter) post(next report) {
@@ -54,7 +55,7 @@ func (r *reporter) post(next report) {
 		r.gate, next.gate = next.gate, nil
 	}
 	r.latest = next
-	signal(r.posted)
+	r.posted.Raise()
 }
 
 func (r *reporter) run(ctx context.Context) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // repeats are the pauses between the announcements of an address: five in three seconds.
@@ -32,8 +34,8 @@ type Conflict struct {
 // Responder answers for a changing set of addresses. It is safe for concurrent use.
 type Responder struct {
 	onConflict func(Conflict)
-	due        signal // there are new announcements to send
-	changed    signal // the multicast groups may have to change
+	due        nudge.Signal // there are new announcements to send
+	changed    nudge.Signal // the multicast groups may have to change
 	stop       context.CancelFunc
 	workers    sync.WaitGroup
 
@@ -55,7 +57,7 @@ func (h *holding) restart() { h.sent, h.next = 0, time.Now() }
 func NewResponder(onConflict func(Conflict)) *Responder {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Responder{
-		onConflict: onConflict, due: newSignal(), changed: newSignal(), stop: stop,
+		onConflict: onConflict, due: nudge.New(), changed: nudge.New(), stop: stop,
 		held: map[netip.Addr]*holding{}, wires: map[string]*wire{},
 	}
 	r.workers.Go(func() { r.announceLoop(ctx) })
@@ -72,8 +74,8 @@ func (r *Responder) Hold(link string, addrs ...netip.Addr) error {
 	for _, addr := range addrs {
 		if h := r.held[addr]; h == nil || h.link != link {
 			r.held[addr] = &holding{link: link, next: time.Now()}
-			r.due.raise()
-			r.changed.raise()
+			r.due.Raise()
+			r.changed.Raise()
 		}
 	}
 	if r.wires[link] != nil || len(addrs) == 0 {
@@ -89,7 +91,7 @@ func (r *Responder) Release(addrs ...netip.Addr) {
 	for _, addr := range addrs {
 		if r.held[addr] != nil {
 			delete(r.held, addr)
-			r.changed.raise()
+			r.changed.Raise()
 		}
 	}
 }
@@ -101,7 +103,7 @@ func (r *Responder) Announce(addrs ...netip.Addr) {
 	for _, addr := range addrs {
 		if h := r.held[addr]; h != nil {
 			h.restart()
-			r.due.raise()
+			r.due.Raise()
 		}
 	}
 }
@@ -207,7 +209,7 @@ func (r *Responder) linkLoop(ctx context.Context) {
 		case <-ticker.C:
 			r.refreshAll()
 			if !complete {
-				r.changed.raise()
+				r.changed.Raise()
 			}
 		}
 	}
@@ -251,20 +253,8 @@ func (r *Responder) refresh(link string) error {
 				h.restart()
 			}
 		}
-		r.due.raise()
-		r.changed.raise()
+		r.due.Raise()
+		r.changed.Raise()
 	}
 	return err
-}
-
-// signal wakes a goroutine once, however often it is raised meanwhile.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/ovn-kubernetes/libovsdb/client"
 	"github.com/ovn-kubernetes/libovsdb/model"
 	"github.com/ovn-kubernetes/libovsdb/ovsdb"
+
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // Socket is the name of the database's socket in OVS's run directory.
@@ -39,9 +41,9 @@ type Client struct {
 
 	alive      context.Context
 	disconnect context.CancelFunc
-	progress   chan struct{} // cur_cfg has changed
-	awaited    int           // the next_cfg of our last transaction
-	ports      int           // how many the last Apply wanted
+	progress   nudge.Signal // cur_cfg has changed
+	awaited    int          // the next_cfg of our last transaction
+	ports      int          // how many the last Apply wanted
 
 	settled  *Bridge     // what the last Apply found in place, if it did
 	stirred  atomic.Bool // the mirror has changed since
@@ -55,7 +57,7 @@ func Dial(ctx context.Context, socket, name string, wake func()) (*Client, error
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{name: name, db: db, progress: make(chan struct{}, 1)}
+	c := &Client{name: name, db: db, progress: nudge.New()}
 	c.alive, c.disconnect = context.WithCancel(context.Background())
 	go func() { // libovsdb tells only a receiver that is already waiting
 		select {
@@ -106,10 +108,7 @@ func (c *Client) connect(ctx context.Context, wake func()) error {
 
 func (c *Client) notice(old, row model.Model, wake func()) {
 	if _, root := row.(*rootRow); root { // cur_cfg moves with every port of a CNI
-		select {
-		case c.progress <- struct{}{}:
-		default:
-		}
+		c.progress.Raise()
 		return
 	}
 	if old, ok := old.(*interfaceRow); ok {

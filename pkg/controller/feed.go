@@ -15,13 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/outflow-io/outflow/pkg/decide"
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // inbox carries news from other goroutines to the loop.
 type inbox struct {
 	mutex sync.Mutex
 	news  []func()
-	wake  chan struct{}
+	wake  nudge.Signal
 }
 
 // post has the loop call a function, in the order of posting. It never blocks.
@@ -29,10 +30,7 @@ func (b *inbox) post(news func()) {
 	b.mutex.Lock()
 	b.news = append(b.news, news)
 	b.mutex.Unlock()
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
+	b.wake.Raise()
 }
 
 func (b *inbox) deliver() {

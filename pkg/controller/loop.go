@@ -15,6 +15,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/decide"
 	"github.com/outflow-io/outflow/pkg/ipset"
 	"github.com/outflow-io/outflow/pkg/memory"
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // loop is one term as leader. Only its own goroutine touches its state.
@@ -53,7 +54,7 @@ type loop struct {
 func newLoop(term context.Context, api client.WithWatch, options Options) *loop {
 	return &loop{
 		Options: options, term: term, api: api,
-		inbox:  inbox{wake: make(chan struct{}, 1)},
+		inbox:  inbox{wake: nudge.New()},
 		outbox: newOutbox(),
 		cluster: decide.Cluster{
 			Settings:   options.Settings,

@@ -11,6 +11,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // A Conn is a connection to one bridge. It is safe for concurrent use. It does
@@ -27,23 +29,13 @@ type Conn struct {
 	end  context.CancelCauseFunc
 
 	packetIns    chan PacketIn
-	portsChanged signal
-	flowsChanged signal
+	portsChanged nudge.Signal
+	flowsChanged nudge.Signal
 
 	mu        sync.Mutex
 	lastXID   uint32
 	exchanges map[*exchange]struct{}
 	ports     map[Port]PortDesc
-}
-
-// A signal wakes its receiver once, however often it was raised.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }
 
 type message struct {
@@ -81,8 +73,8 @@ func newConn(socket net.Conn) *Conn {
 		life:         life,
 		end:          end,
 		packetIns:    make(chan PacketIn, packetInBacklog),
-		portsChanged: make(signal, 1),
-		flowsChanged: make(signal, 1),
+		portsChanged: nudge.New(),
+		flowsChanged: nudge.New(),
 		exchanges:    map[*exchange]struct{}{},
 		ports:        map[Port]PortDesc{},
 	}

@@ -3,6 +3,8 @@ package openflow
 import (
 	"context"
 	"math"
+
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 // An exchange is some messages and the switch's answers to them. It owns a
@@ -13,11 +15,11 @@ type exchange struct {
 	conn         *Conn
 	first, count uint32
 	answers      []message // guarded by conn.mu
-	barrier      signal
+	barrier      nudge.Signal
 }
 
 func (c *Conn) newExchange(count int) *exchange {
-	x := &exchange{conn: c, count: uint32(count), barrier: make(signal, 1)}
+	x := &exchange{conn: c, count: uint32(count), barrier: nudge.New()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lastXID > math.MaxUint32-x.count {
@@ -46,7 +48,7 @@ func (c *Conn) deliver(m message) {
 		switch {
 		case m.xid-x.first >= x.count:
 		case m.kind == typeBarrierReply:
-			x.barrier.raise()
+			x.barrier.Raise()
 		default:
 			x.answers = append(x.answers, m)
 		}

@@ -30,7 +30,7 @@ func (c *Conn) handleFlowUpdates(body *cursor) {
 		update := cursor{data: body.record(0)}
 		update.u16()
 		if update.u16() != abbreviated {
-			c.flowsChanged.raise()
+			c.flowsChanged.Raise()
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (c *Conn) updatePort(port PortDesc, deleted bool) {
 	default:
 		c.ports[port.Number] = port
 	}
-	c.portsChanged.raise()
+	c.portsChanged.Raise()
 }
 
 func decodePortDesc(c *cursor) PortDesc {

@@ -27,6 +27,7 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
+	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
 const (
@@ -48,7 +49,7 @@ type Client struct {
 func New(config *rest.Config, node, namespace string, gatewayLease time.Duration, wake func()) (*Client, error) {
 	c := &Client{
 		node: node, namespace: namespace, gatewayLease: gatewayLease,
-		inbox: &inbox{node: node, wake: wake, roleChanged: make(chan struct{}, 1)},
+		inbox: &inbox{node: node, wake: wake, roleChanged: nudge.New()},
 	}
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Namespace{}, &corev1.NamespaceList{})

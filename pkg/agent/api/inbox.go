@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
+	"github.com/outflow-io/outflow/pkg/nudge"
 	"github.com/outflow-io/outflow/pkg/plan"
 )
 
@@ -52,7 +53,7 @@ type inbox struct {
 	unlisted map[Scope]bool
 	gateway  bool
 	// roleChanged receives a value when gateway changes.
-	roleChanged chan struct{}
+	roleChanged nudge.Signal
 }
 
 func (in *inbox) take() News {
@@ -111,7 +112,7 @@ func (in *inbox) put(scope Scope, it *item, gone bool) {
 		in.news.TunnelUID = it.UID
 		if in.gateway != tunnel.Gateway {
 			in.gateway = tunnel.Gateway
-			signal(in.roleChanged)
+			in.roleChanged.Raise()
 		}
 	}
 }
@@ -124,13 +125,6 @@ func (in *inbox) advance(kind plan.ObjectKind, resourceVersion string) {
 	}[kind]
 	if version, err := strconv.ParseUint(resourceVersion, 10, 64); mark != nil && err == nil {
 		*mark = version
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
 

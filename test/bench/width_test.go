@@ -189,10 +189,9 @@ func (c cluster) moveEveryAddress(everyPolicy prober) {
 
 	// Probing for all of them takes a core, so it begins when one is back.
 	stream := c.stream(c.covered("moved"), lab.IPv4)
-	start := time.Now()
 	c.must(c.Stop("node2"))
-	silence := c.silence(stream)
-	last := everyPolicy.untilSeen(start)
+	silence, cut := c.silence(stream), stream.Report().SilenceBegan
+	last := everyPolicy.untilSeen(cut)
 	row{"Power loss of the holder of 1,000 addresses → the last is back", last,
 		fmt.Sprint("one round of the probes, with no fault: ", round), atMost(last, 500*ms)}.print()
 	row{measure: "Longest silence of one of them", result: silence}.print()

@@ -26,10 +26,17 @@ type Stream struct {
 // Report is what a stream has seen.
 type Report struct {
 	Sent, Answered int
-	// Silence is the longest time without an answer.
-	Silence time.Duration
+	// Silence is the longest time without an answer, and SilenceBegan the time of the answer before it.
+	Silence      time.Duration
+	SilenceBegan time.Time
 	// Sources are those that the server saw, in the order of their first appearance.
 	Sources []netip.Addr
+}
+
+func (r *Report) silentSince(last time.Time) {
+	if silence := time.Since(last); silence > r.Silence {
+		r.Silence, r.SilenceBegan = silence, last
+	}
 }
 
 // Lost is the number of probes with no answer.
@@ -89,7 +96,8 @@ func (s *Stream) note(seq int, source netip.Addr) {
 	defer s.mu.Unlock()
 	s.answered[seq] = true
 	s.report.Answered = len(s.answered)
-	s.report.Silence, s.last = max(s.report.Silence, time.Since(s.last)), time.Now()
+	s.report.silentSince(s.last)
+	s.last = time.Now()
 	if !slices.Contains(s.report.Sources, source) {
 		s.report.Sources = append(s.report.Sources, source)
 	}
@@ -100,7 +108,7 @@ func (s *Stream) Report() Report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	report := s.report
-	report.Silence = max(report.Silence, time.Since(s.last))
+	report.silentSince(s.last)
 	report.Sources = slices.Clone(report.Sources)
 	return report
 }

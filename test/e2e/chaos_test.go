@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
+	"github.com/outflow-io/outflow/pkg/settings"
 	"github.com/outflow-io/outflow/test/lab"
 	"github.com/outflow-io/outflow/test/lab/traffic"
 )
@@ -41,7 +42,9 @@ type chaos struct {
 // at any moment. After each step, every address must have one holder, every pod must get out, and
 // every node must be as a fresh start would make it.
 func TestChaos(t *testing.T) {
-	c := newChaos(newClusterWith(t, withNeighbours))
+	shape := withNeighbours
+	shape.AgentArgs = []string{fmt.Sprint("--bfd-interval=", lab.Scale(settings.Default().BFDInterval))}
+	c := newChaos(newClusterWith(t, shape))
 	tally := map[string]int{}
 	for made := 0; made < *chaosFaults; {
 		began, stop := time.Now(), c.steadyTraffic()

@@ -70,13 +70,22 @@ func newClusterWith(t *testing.T, shape lab.Options) *cluster {
 	t.Helper()
 	if standing.lab == nil || !reflect.DeepEqual(shape, standing.shape) {
 		lab.Require(t, removeLab())
-		l, giveBack, err := lab.Borrow(t.Context(), shape)
+		l, giveBack, err := lab.Borrow(t.Context(), tolerant(shape))
 		lab.Require(t, err)
 		standing.lab, standing.shape, standing.giveBack = l, shape, giveBack
 	}
 	c := &cluster{standing.lab, t, &usage{}}
 	t.Cleanup(c.finish)
 	return c
+}
+
+// tolerant slows BFD, unless a shape sets its pace. At the default, a busy machine that stands still
+// for a third of a second is a failover, in whichever test is running. Emulation has its own pace.
+func tolerant(shape lab.Options) lab.Options {
+	if lab.Slowdown() == 1 {
+		shape.AgentArgs = append([]string{"--bfd-interval=350ms"}, shape.AgentArgs...)
+	}
+	return shape
 }
 
 // run runs a subtest on the same objects. They are cleared away after the parent test.

@@ -72,7 +72,7 @@ func Base(s settings.Settings, node Node) Ruleset {
 		Counters: []string{GateDrops, GuardDrops},
 		Elements: slices.Concat(ranges(insideSet, node.Inside), ranges(podNetSet, node.Pods), ranges(nodesSet, node.Nodes), ranges(gatedSet, node.Gated)),
 		Chains: []Chain{
-			t.untrack(), t.tunnel(), t.steer(), t.toPool(), t.gate(), t.inside(), t.strict(), t.lenient(), t.divert(),
+			t.untrack(), t.tunnel(), t.untrackOurs(), t.steer(), t.untracked(), t.toPool(), t.gate(), t.inside(), t.strict(), t.lenient(), t.divert(),
 			t.guard(), t.fromBridge(), t.toBridge(), t.toHanded(), t.keepSource(), t.leave(), t.undiverted(), t.output(), t.refuse(),
 		},
 	}
@@ -137,8 +137,15 @@ func (t table) transit(f Family) netip.Prefix {
 func (t table) untrack() Chain {
 	return chain("untrack", Filter(Prerouting, rawPriority),
 		both(func(f Family) Rule { return t.toTunnelPort(f, Goto("tunnel")) }),
-		both(func(f Family) Rule { return Rule{f.Daddr().In(poolSet), Notrack} }),
-		both(func(f Family) Rule { return Rule{InFrom(t.PortPrefix), f.Saddr().In(poolSet), Notrack} }),
+		both(func(f Family) Rule { return Rule{f.Daddr().In(poolSet), Notrack, Accept} }),
+		rule(InFrom(t.PortPrefix), Goto("untrack_ours")),
+	)
+}
+
+// untrackOurs is that for what comes out of the bridge.
+func (t table) untrackOurs() Chain {
+	return chain("untrack_ours", Hook{},
+		both(func(f Family) Rule { return Rule{f.Saddr().In(poolSet), Notrack, Accept} }),
 		rule(InFrom(t.HopPorts()), Notrack),
 	)
 }
@@ -153,7 +160,7 @@ func (t table) tunnel() Chain {
 // so that they take its way and are translated. No other packet has a connection this early.
 func (t table) output() Chain {
 	return chain("output", Reroute(rawPriority),
-		both(func(f Family) Rule { return t.toTunnelPort(f, Notrack) }),
+		both(func(f Family) Rule { return append(t.toTunnelPort(f, Notrack), Accept) }),
 		both(func(f Family) Rule { return Rule{f.Daddr().In(poolSet), Notrack, Mark(t.PacketMark)} }),
 		when(!t.bypass, both(func(f Family) Rule {
 			return Rule{f.Only(), CtMarked(t.ConntrackMark), Original, f.AsRecipient(), f.Saddr().In(insideSet), Mark(t.PacketMark)}
@@ -165,10 +172,18 @@ func (t table) output() Chain {
 func (t table) steer() Chain {
 	return chain("steer", Filter(Prerouting, t.MarkPriority),
 		rule(Reply, Accept),
-		both(func(f Family) Rule { return Rule{Untracked, f.Daddr().In(poolSet), Goto("to_pool")} }),
+		rule(Untracked, Jump("untracked")),
 		rule(InFrom(t.PortPrefix), Accept),
 		both(func(f Family) Rule { return Rule{f.Saddr().Dispatch(podsMap)} }),
 		both(func(f Family) Rule { return Rule{f.Saddr().In(gatedSet), Goto("gate")} }),
+	)
+}
+
+// untracked returns with a packet that might be a pod's to the outside.
+func (t table) untracked() Chain {
+	return chain("untracked", Hook{},
+		both(func(f Family) Rule { return t.toTunnelPort(f, Accept) }),
+		both(func(f Family) Rule { return Rule{f.Daddr().In(poolSet), Goto("to_pool")} }),
 	)
 }
 
@@ -202,6 +217,7 @@ func (t table) inside() Chain {
 // No new connection is diverted then, and leave drops those that the CNI masquerades.
 func (t table) strict() Chain {
 	return chain(strictChain, Hook{},
+		t.keepDiverted(),
 		rule(Jump("inside")),
 		rule(Jump("divert")),
 		both(func(f Family) Rule { return Rule{f.Saddr().NotIn(insideSet), CtMark(t.StrayMark()), Accept} }),
@@ -213,6 +229,7 @@ func (t table) strict() Chain {
 // the policy keeps its way.
 func (t table) lenient() Chain {
 	return chain(lenientChain, Hook{},
+		when(!t.bypass, t.keepDiverted()),
 		rule(Jump("inside")),
 		when(t.bypass, t.cover()),
 		when(!t.bypass, rule(Jump("divert"))),
@@ -228,7 +245,12 @@ func (t table) cover() []Rule {
 // divert sends a connection into the bridge if it was covered from its first packet on. While the
 // switch is away it takes no new one: the kernel's cached flows may be those of an address's former pod.
 func (t table) divert() Chain {
-	return chain("divert", Hook{}, when(!t.bypass, t.cover()), rule(CtMarked(t.ConntrackMark), Mark(t.PacketMark), Accept))
+	return chain("divert", Hook{}, when(!t.bypass, t.cover()), t.keepDiverted())
+}
+
+// keepDiverted is all that a connection's later packets need, so they meet it first.
+func (t table) keepDiverted() []Rule {
+	return rule(CtMarked(t.ConntrackMark), Mark(t.PacketMark), Accept)
 }
 
 // guard checks the way that routing chose.

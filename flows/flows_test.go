@@ -88,7 +88,7 @@ func TestTheSwitchPicksTheWinnerThatThePlanDoes(t *testing.T) {
 	}
 	var before []plan.Part
 	winners, backstops := 0, 0
-	for seed := range uint64(40) {
+	for seed := range uint64(80) {
 		r := plantest.NewRandom(seed)
 		planner := plantest.Plan(plantest.Node, r.Cluster()...)
 		for _, part := range before {

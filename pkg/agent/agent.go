@@ -24,6 +24,7 @@ import (
 	"github.com/outflow-io/outflow/pkg/cni"
 	"github.com/outflow-io/outflow/pkg/cnimode"
 	"github.com/outflow-io/outflow/pkg/failover"
+	"github.com/outflow-io/outflow/pkg/memory"
 	"github.com/outflow-io/outflow/pkg/nudge"
 	"github.com/outflow-io/outflow/pkg/plan"
 	"github.com/outflow-io/outflow/pkg/settings"
@@ -73,7 +74,7 @@ type Agent struct {
 	inspector *inspect.Inspector
 	// background has the goroutines that end with Run.
 	background sync.WaitGroup
-	shrunk     sync.Once
+	lull       memory.Lull
 
 	api     *api.Client
 	news    api.News
@@ -116,7 +117,10 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer a.background.Wait()
 	defer cancel()
 
-	a.responder = announce.NewResponder(func(c announce.Conflict) { go a.keeper.Contest(c.Addr) })
+	var err error
+	if a.responder, err = announce.NewResponder(func(c announce.Conflict) { go a.keeper.Contest(c.Addr) }); err != nil {
+		return err
+	}
 	defer a.responder.Close()
 	a.keeper = failover.NewKeeper(a.responder, a.wake)
 	if err := a.openAppliers(); err != nil {
@@ -186,6 +190,9 @@ func (a *Agent) loop(ctx context.Context) {
 		}
 		waiting := a.pass(ctx, ticked)
 		a.setHealth(waiting)
+		if ticked && waiting == nil && a.lull.Begun() {
+			a.background.Go(memory.Shrink)
+		}
 		if ticked && (waiting != nil || a.keeper.Status().Standing != failover.Serving) {
 			timer.Reset(quickTick)
 		} else if ticked {
@@ -231,6 +238,7 @@ func (a *Agent) replan() bool {
 	changes := a.planner.Update(time.Now())
 	a.record(changes)
 	a.pacer.note(changes)
+	a.lull.Note(len(changes.Set) + len(changes.Gone))
 	a.noteDuties(changes)
 	a.sweeper.note(a.Settings, changes)
 	a.gateChanged = a.gateChanged || changes.Guarded

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
-
-	"github.com/outflow-io/outflow/pkg/memory"
 )
 
 // stuck is how long a pass may take before the agent counts as hung.
@@ -24,7 +22,6 @@ func (a *Agent) setHealth(waiting error) {
 	switch {
 	case waiting == nil && before != nil:
 		slog.Info("Ready", "node", a.Node)
-		a.shrunk.Do(func() { a.background.Go(memory.Shrink) })
 	case waiting != nil && (before == nil || before.Error() != waiting.Error()):
 		slog.Info("Not ready", "reason", oneLine(waiting))
 	}

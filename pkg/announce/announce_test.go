@@ -26,7 +26,10 @@ on router sysctl -qw net.ipv4.conf.all.rp_filter=1 net.ipv{4,6}.neigh.eth0.retra
 
 func responder(t *testing.T, onConflict func(Conflict)) *Responder {
 	nettest.Sh(t, "host router"+connect)
-	r := NewResponder(onConflict)
+	r, err := NewResponder(onConflict)
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(r.Close)
 	return r
 }

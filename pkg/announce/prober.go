@@ -47,8 +47,10 @@ func (s State) String() string { return [...]string{"unknown", "alive", "dead"}[
 // if it ignores the kernel's own requests, which come from an address of another network.
 type Prober struct {
 	onChange func(Neighbour, State)
-	stop     context.CancelFunc
-	worker   sync.WaitGroup
+	// ticker runs only while there are neighbours.
+	ticker *time.Ticker
+	stop   context.CancelFunc
+	worker sync.WaitGroup
 
 	mu      sync.Mutex
 	targets map[Neighbour]*target
@@ -66,7 +68,8 @@ type target struct {
 // the Prober, when a neighbour's state changes. Calls can overtake each other; State has the last word.
 func NewProber(onChange func(Neighbour, State)) *Prober {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Prober{onChange: onChange, stop: stop, targets: map[Neighbour]*target{}, wires: map[string]*wire{}}
+	p := &Prober{onChange: onChange, ticker: time.NewTicker(tick), stop: stop, targets: map[Neighbour]*target{}, wires: map[string]*wire{}}
+	p.ticker.Stop()
 	p.worker.Go(func() { p.run(ctx) })
 	return p
 }
@@ -76,6 +79,11 @@ func (p *Prober) Set(neighbours ...Neighbour) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old, used := p.targets, map[string]bool{}
+	if len(neighbours) == 0 {
+		p.ticker.Stop()
+	} else if len(old) == 0 {
+		p.ticker.Reset(tick)
+	}
 	p.targets = make(map[Neighbour]*target, len(neighbours))
 	for _, n := range neighbours {
 		used[n.Link] = true
@@ -111,13 +119,11 @@ func (p *Prober) Close() {
 }
 
 func (p *Prober) run(ctx context.Context) {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
 	for count := 1; ; count++ {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-p.ticker.C:
 			for _, n := range p.tick(count) {
 				p.onChange(n, Dead)
 			}

@@ -7,8 +7,12 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/outflow-io/outflow/pkg/internal/notify"
 	"github.com/outflow-io/outflow/pkg/nudge"
 )
 
@@ -21,7 +25,8 @@ const (
 	firstBurst, nextBurst = 512, 128
 	burstPause            = time.Millisecond
 
-	linkCheck = 250 * time.Millisecond
+	// linkRetry is the pace of trying again what has failed for a reason that no event ends.
+	linkRetry = 5 * time.Second
 )
 
 // Conflict says that another machine has announced, or answered for, an address that we hold.
@@ -36,6 +41,8 @@ type Responder struct {
 	onConflict func(Conflict)
 	due        nudge.Signal // there are new announcements to send
 	changed    nudge.Signal // the multicast groups may have to change
+	disturbed  nudge.Signal // a link has changed
+	unwatch    func()
 	stop       context.CancelFunc
 	workers    sync.WaitGroup
 
@@ -54,15 +61,20 @@ func (h *holding) restart() { h.sent, h.next = 0, time.Now() }
 
 // NewResponder returns a Responder that holds nothing. It calls onConflict, which must not block
 // but may use the Responder, for every packet in which another machine claims a held address.
-func NewResponder(onConflict func(Conflict)) *Responder {
+func NewResponder(onConflict func(Conflict)) (*Responder, error) {
+	disturbed := nudge.New()
+	unwatch, err := notify.Watch(unix.NETLINK_ROUTE, []int{unix.RTNLGRP_LINK}, func(syscall.NetlinkMessage) bool { return true }, disturbed.Raise)
+	if err != nil {
+		return nil, err
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Responder{
-		onConflict: onConflict, due: nudge.New(), changed: nudge.New(), stop: stop,
+		onConflict: onConflict, due: nudge.New(), changed: nudge.New(), disturbed: disturbed, unwatch: unwatch, stop: stop,
 		held: map[netip.Addr]*holding{}, wires: map[string]*wire{},
 	}
 	r.workers.Go(func() { r.announceLoop(ctx) })
 	r.workers.Go(func() { r.linkLoop(ctx) })
-	return r
+	return r, nil
 }
 
 // Hold starts to answer for addrs on a link, and announces those that were not held there before.
@@ -117,6 +129,7 @@ func (r *Responder) Held() []netip.Addr {
 
 // Close releases everything.
 func (r *Responder) Close() {
+	r.unwatch()
 	r.stop()
 	r.workers.Wait()
 	r.mu.Lock()
@@ -198,7 +211,7 @@ func (r *Responder) announce(addrs []netip.Addr) {
 func (r *Responder) linkLoop(ctx context.Context) {
 	groups := memberships{socketOf: map[group]int{}, load: map[int]int{}}
 	defer groups.sync(nil)
-	ticker := time.NewTicker(linkCheck)
+	ticker := time.NewTicker(linkRetry)
 	defer ticker.Stop()
 	for complete := true; ; {
 		select {
@@ -206,6 +219,8 @@ func (r *Responder) linkLoop(ctx context.Context) {
 			return
 		case <-r.changed:
 			complete = groups.sync(r.survey())
+		case <-r.disturbed:
+			r.refreshAll()
 		case <-ticker.C:
 			r.refreshAll()
 			if !complete {

@@ -20,9 +20,30 @@ func Spare(percent int) {
 	}
 }
 
-// Shrink gives back what only the start needed: the heap that the first lists passed through, and
-// the pages of the program that its libraries' initialisers touched. Most of those belong to its
-// other commands. They stay in the page cache until the node needs the room.
+// burst is how many changes make it worth a collection to give back what they needed.
+const burst = 500
+
+// A Lull finds the moments to Shrink: when a daemon comes to rest after its start, or after many changes.
+type Lull struct {
+	rested bool
+	// changes counts those since the last lull, and recent those since Begun was last called.
+	changes, recent int
+}
+
+// Note counts changes.
+func (l *Lull) Note(changes int) { l.changes, l.recent = l.changes+changes, l.recent+changes }
+
+// Begun is for calling at a steady pace. It is true once for each lull.
+func (l *Lull) Begun() bool {
+	begun := l.recent == 0 && (!l.rested || l.changes >= burst)
+	if l.recent = 0; begun {
+		*l = Lull{rested: true}
+	}
+	return begun
+}
+
+// Shrink gives back what only past work needed: the heap that it passed through, and the pages of
+// the program that it touched. Those stay in the page cache until the node needs the room.
 func Shrink() {
 	debug.FreeOSMemory()
 	program, err := elf.Open("/proc/self/exe")

@@ -24,3 +24,15 @@ func TestShrinkUnmapsPagesAndTheProgramRunsOn(t *testing.T) {
 		t.Errorf("%d bytes of files are mapped, after %d before", after, before)
 	}
 }
+
+func TestALullFollowsTheStartAndEachBurst(t *testing.T) {
+	var lull Lull
+	for i, step := range []struct {
+		changes int
+		begun   bool
+	}{{3, false}, {0, true}, {0, false}, {499, false}, {0, false}, {1, false}, {0, true}, {0, false}} {
+		if lull.Note(step.changes); lull.Begun() != step.begun {
+			t.Errorf("step %d: want begun to be %t", i, step.begun)
+		}
+	}
+}

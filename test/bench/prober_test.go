@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/net/ipv4"
 
+	"github.com/outflow-io/outflow/pkg/apis/v1beta1"
 	"github.com/outflow-io/outflow/test/lab"
 	"github.com/outflow-io/outflow/test/lab/netns"
 	"github.com/outflow-io/outflow/test/lab/traffic"
@@ -138,6 +140,47 @@ func (c cluster) routePool(addresses int) {
 		commands = append(commands, fmt.Sprintf("neighbour add %v dev eth0 nud none extern_learn", nth(pool, n)))
 	}
 	c.must(lab.IP(lab.Outside, commands...))
+}
+
+// watchRouter returns a function that waits until the router has another MAC for the address of
+// each policy, and says when it learnt the last.
+func (c cluster) watchRouter() func() time.Time {
+	var policies v1beta1.EgressPolicyList
+	c.must(c.Client.List(c.ctx(), &policies))
+	macs, old := map[string]string{}, map[string]string{}
+	for _, neighbour := range inside(c, lab.Outside, func() ([]netlink.Neigh, error) { return netlink.NeighList(0, netlink.FAMILY_V4) }) {
+		macs[neighbour.IP.String()] = neighbour.HardwareAddr.String()
+	}
+	for _, policy := range policies.Items {
+		if addr := policy.Status.EIP.IPv4; macs[addr] != "" {
+			old[addr] = macs[addr]
+		}
+	}
+	updates := make(chan netlink.NeighUpdate, 8*size)
+	ctx, cancel := context.WithTimeout(c.ctx(), patience)
+	c.must(lab.Netns(lab.Outside).Do(func() error {
+		return netlink.NeighSubscribeWithOptions(updates, ctx.Done(), netlink.NeighSubscribeOptions{ReceiveBufferSize: 16 << 20, ReceiveBufferForceSize: true})
+	}))
+	watched, done := len(old), make(chan time.Time, 1)
+	go func() {
+		defer cancel()
+		defer close(done)
+		for update := range updates {
+			if mac := update.HardwareAddr.String(); mac != "" && mac != old[update.IP.String()] {
+				if delete(old, update.IP.String()); len(old) == 0 {
+					done <- time.Now()
+					return
+				}
+			}
+		}
+	}()
+	return func() time.Time {
+		at, ok := <-done
+		if !ok || watched < size {
+			c.b.Fatalf("the router knew %d addresses, and has not relearnt %d", watched, len(old))
+		}
+		return at
+	}
 }
 
 func inside[T any](c cluster, host string, open func() (T, error)) T {

@@ -187,14 +187,16 @@ func (c cluster) moveEveryAddress(everyPolicy prober) {
 	c.quiet()
 	round := everyPolicy.untilSeen(time.Now())
 
-	// Probing for all of them takes a core, so it begins when one is back.
-	stream := c.stream(c.covered("moved"), lab.IPv4)
+	// Probing for all of them takes a core for longer than the failover does, so it only confirms.
+	pod := c.covered("moved")
+	relearnt, stream := c.watchRouter(), c.stream(pod, lab.IPv4)
 	c.must(c.Stop("node2"))
 	silence, cut := c.silence(stream), stream.Report().SilenceBegan
-	last := everyPolicy.untilSeen(cut)
+	announced := seconds(relearnt().Sub(cut).Seconds())
+	confirmed, last := everyPolicy.untilSeen(cut), max(silence, announced)
 	row{"Power loss of the holder of 1,000 addresses → the last is back", last,
-		fmt.Sprint("one round of the probes, with no fault: ", round), atMost(last, 500*ms)}.print()
-	row{measure: "Longest silence of one of them", result: silence}.print()
+		fmt.Sprintf("silence of one: %v; the router has learnt all: %v", silence, announced), atMost(last, 500*ms)}.print()
+	row{"The same, until a probe of each has then been answered", confirmed, fmt.Sprint("that round of probes, with no fault: ", round), ""}.print()
 	c.must(c.Start(c.ctx(), "node2"))
 	c.gatewaysUp(gateways...)
 }

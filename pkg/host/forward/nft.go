@@ -13,7 +13,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/outflow-io/outflow/pkg/host/internal/notify"
+	"github.com/outflow-io/outflow/pkg/internal/notify"
 )
 
 // nftBackend serves nftables, which includes iptables-nft: our rules are ones that it can read.

@@ -16,7 +16,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
-	"github.com/outflow-io/outflow/pkg/host/internal/notify"
+	"github.com/outflow-io/outflow/pkg/internal/notify"
 )
 
 // Bits are bits of the two marks.

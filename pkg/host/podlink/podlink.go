@@ -17,7 +17,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/outflow-io/outflow/pkg/host/internal/notify"
+	"github.com/outflow-io/outflow/pkg/internal/notify"
 )
 
 // PodSide is the link's name inside a pod.

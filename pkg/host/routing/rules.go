@@ -10,7 +10,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
-	"github.com/outflow-io/outflow/pkg/host/internal/notify"
+	"github.com/outflow-io/outflow/pkg/internal/notify"
 )
 
 // rule is a policy routing rule. It is encoded here because netlink.Rule can neither read a

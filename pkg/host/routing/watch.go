@@ -11,7 +11,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
-	"github.com/outflow-io/outflow/pkg/host/internal/notify"
+	"github.com/outflow-io/outflow/pkg/internal/notify"
 )
 
 // watcher reads the kernel's notifications, and passes on the few that concern us.

@@ -70,6 +70,9 @@ func BenchmarkTenfold(b *testing.B) {
 			c.gatewaysUp(gateways...)
 			c.must(c.Client.Delete(c.ctx(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: lab.SystemNamespace, Name: "outflow-controller"}}))
 			c.must(c.Start(c.ctx(), lab.Controller))
+			first := policyFor("default", "first") // While it waits for its lists, the controller is quiet too.
+			c.create(first)
+			c.ready(first)
 			c.quiet()
 			f.controllerStart = cpuOf(b, c.pid(lab.Controller))
 			one := c.oneMorePolicy("more", 9)

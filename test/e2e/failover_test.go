@@ -227,7 +227,7 @@ func TestPartialCutsSettleWithOneHolder(t *testing.T) {
 }
 
 // Its switch knows nothing of the move, so its pods still leave there while replies go to the new holder.
-func TestCorePodsOfAGatewayOutliveItsAgent(t *testing.T) {
+func TestPodsOfAGatewayOutliveItsAgent(t *testing.T) {
 	s := newServed(newCluster(t))
 	s.pod("shop/local", s.holder)
 	local := s.from("shop/local")

@@ -6,7 +6,7 @@ export OVS_PKGDATADIR = $(realpath $(CACHE)/ovs/usr/share/openvswitch)
 # RUN chooses tests by a regular expression, and PKG chooses packages.
 RUN ?= .
 
-.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core test-cluster bench demo lint generate dist race
+.PHONY: chaos chaos-kernel build deps test e2e test-kernel test-kernel-core test-cluster bench demo lint generate dist race race-e2e
 
 build:
 	go build -o bin/ ./cmd/...
@@ -21,6 +21,11 @@ test: deps
 # So it runs on the packages that import none of them.
 race: deps
 	go test -race $$(go list -test -f '{{.ImportPath}} {{.Deps}}' ./... | awk '!/k8s\.io\// && sub(/\.test$$/, "", $$1) {print $$1}')
+
+# The end-to-end tests, on programs that end at their first race.
+race-e2e:
+	go build -race -o bin/race/ ./cmd/...
+	GORACE='halt_on_error=1 atexit_sleep_ms=0' OUTFLOW_LAB_PROGRAMS=$(CURDIR)/bin/race $(MAKE) e2e
 
 e2e: PKG = ./test/e2e
 e2e: test

@@ -132,10 +132,11 @@ func (a Asker) create(ctx context.Context, spec v1beta1.QuerySpec) (*v1beta1.Egr
 	case !apierrors.IsForbidden(err):
 		return nil, err
 	}
-	if err := a.Client.Post().Resource(resource).Body(query).Do(ctx).Into(query); err != nil {
+	created := &v1beta1.EgressQuery{} // Other askers may share what the spec points to.
+	if err := a.Client.Post().Resource(resource).Body(query).Do(ctx).Into(created); err != nil {
 		return nil, fmt.Errorf("ask the agent of %s: %w", spec.Node, err)
 	}
-	return query, nil
+	return created, nil
 }
 
 // delete also runs after an interrupt. If it fails, the agent deletes the query later.

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/outflow-io/outflow/cmd/internal/program"
 )
+
+// An exec from any thread but the first shows the process as a zombie for a moment, to whatever watches it.
+func init() { runtime.LockOSThread() }
 
 func agentCommand() *cobra.Command {
 	command := &cobra.Command{

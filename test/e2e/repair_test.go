@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,8 +16,19 @@ import (
 	"github.com/outflow-io/outflow/test/lab"
 )
 
+// datapath lists a node's state, once its sessions with an earlier test's gateways have ended.
 func (c *cluster) datapath(node string) []string {
 	c.t.Helper()
+	gateways := strings.Fields(c.kubectl("get", "nodes", "-l", "egress=true", "-o", "jsonpath={.items[*].metadata.name}"))
+	c.eventually(func(ctx context.Context) error {
+		ports, err := c.Run(ctx, node, "ovs-vsctl", "list-ports", "br-outflow")
+		for port := range strings.FieldsSeq(ports) {
+			if peer, ok := strings.CutPrefix(port, "bfd-"); ok && !slices.Contains(gateways, peer) && !slices.Contains(gateways, node) {
+				return fmt.Errorf("%s still has a session with %s", node, peer)
+			}
+		}
+		return err
+	})
 	state, err := c.DatapathOf(c.t.Context(), node)
 	c.must(err)
 	return state

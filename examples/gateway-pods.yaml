@@ -2,8 +2,10 @@
 #
 # A gateway pod can run any image that forwards and translates, such as a NAT box or a VPN client:
 #
-#   sysctl -w net.ipv4.ip_forward=1
 #   iptables -t nat -A POSTROUTING -o net1 -j SNAT --to 192.0.2.70
+#   sysctl -w net.ipv4.ip_forward=1
+#
+# It must not be Ready before it has its routes and that rule: give it a readiness probe, or an init container.
 apiVersion: egressgateway.spidernet.io/v1beta1
 kind: EgressGateway
 metadata:

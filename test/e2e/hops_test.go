@@ -68,15 +68,17 @@ func (c *cluster) gatewayPod(name, node string, n int, labels ...string) lab.Add
 	return c.giveLeg(name, node, n)
 }
 
+// giveLeg turns forwarding on last, as the pod is Ready all along. A flow that it forwarded before
+// the leg had its routes would be bound to no translation, and stay so.
 func (c *cluster) giveLeg(name, node string, n int) lab.Addrs {
 	c.t.Helper()
 	leg := onLAN(n)
 	c.must(lab.IP(node, fmt.Sprintf("link add net1 link eth0 address 02:00:00:00:01:%02x netns %s type macvlan mode bridge", n, lab.Netns(name).Path())))
-	c.translating(name, "net1")
 	c.on(name, "ethtool -K net1 tx off")
 	c.must(lab.IP(name, "link set net1 up",
 		fmt.Sprintf("address add %s dev net1", leg.IPv4), fmt.Sprintf("address add %s dev net1 nodad", leg.IPv6),
 		fmt.Sprintf("route add 203.0.113.0/24 via %s", lab.Router.IPv4), fmt.Sprintf("route add 2001:db8:ffff::/64 via %s", lab.Router.IPv6)))
+	c.translating(name, "net1")
 	return addrsIn(leg)
 }
 
